@@ -1,0 +1,40 @@
+"""Rendering a scene with Cycles into an array of linear light."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from synth_backend.flames.layers import read_layers
+
+
+def set_up_cycles(scene: Any, size: tuple[int, int]) -> None:
+    """Make `scene` render whole, undithered float pictures of `size`."""
+    render = scene.render
+    render.engine = "CYCLES"
+    render.resolution_x, render.resolution_y = size
+    render.resolution_percentage = 100
+    render.dither_intensity = 0
+    render.use_border = render.use_compositing = render.use_sequencer = False
+    render.use_multiview = render.use_stamp = False
+    if hasattr(render.image_settings, "media_type"):
+        render.image_settings.media_type = "IMAGE"
+    render.image_settings.file_format = "OPEN_EXR"
+    render.image_settings.color_mode = "RGBA"
+    render.image_settings.color_depth = "32"
+    render.image_settings.exr_codec = "NONE"
+    render.image_settings.color_management = "FOLLOW_SCENE"
+    if hasattr(scene.cycles, "volume_biased"):
+        scene.cycles.volume_biased = True  # ray marching: far less noise in thin sheets
+    preferences = bpy.context.preferences.addons["cycles"].preferences
+    scene.cycles.device = "GPU" if preferences.has_active_device() else "CPU"
+
+
+def render_linear(scene: Any, scratch: Path) -> np.ndarray:
+    """(H, W, 4) float32 premultiplied linear RGBA of the current frame."""
+    bpy.ops.render.render(scene=scene.name)
+    path = scratch / "render.exr"
+    bpy.data.images["Render Result"].save_render(str(path), scene=scene)
+    pixels: np.ndarray = np.maximum(read_layers(path)[0], 0, dtype=np.float32)
+    return pixels

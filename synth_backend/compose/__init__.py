@@ -1,0 +1,1 @@
+"""Recipes, and the stages that turn one into a labelled picture."""

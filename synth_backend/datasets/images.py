@@ -1,0 +1,107 @@
+"""Images and masks on disk. In memory an image is (H, W, 3) uint8 sRGB, in RGB order."""
+
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
+
+from ..errors import InputError, require_range
+from .files import visible_files, write_bytes
+
+register_heif_opener()
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif")
+MIN_SIDE, MAX_SIDE = 16, 8192  # pixels, for sizes that the user asks for
+MAX_PIXELS = 80_000_000  # for files that we read
+JPEG_QUALITY = 95
+
+
+class UndecodableError(InputError):
+    """A file was read, but is not a picture that we can use."""
+
+
+def require_size(size: tuple[int, int], max_side: int = MAX_SIDE) -> None:
+    for name, side in zip(("width", "height"), size, strict=True):
+        require_range(f"the {name} in --size", side, MIN_SIDE, max_side, "pixels")
+
+
+def image_files(source: Path) -> list[Path]:
+    """`source` itself if it is a file, or else every image below it."""
+    if source.is_file():
+        return [source]
+    if not source.is_dir():
+        raise InputError(f"{source} does not exist.")
+    files = [path for path in visible_files(source) if path.suffix.lower() in IMAGE_SUFFIXES]
+    if not files:
+        raise InputError(f"{source} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
+    return files
+
+
+@contextmanager
+def opened(path: Path, shortest: int | None = None) -> Iterator[Image.Image]:
+    """The upright picture. A JPEG may come smaller, with sides of at least `shortest`."""
+    stream = io.BytesIO(path.read_bytes())  # outside the `try`: an I/O error is no decoding error
+    try:
+        with Image.open(stream) as image:
+            if math.prod(image.size) > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if shortest:
+                image.draft("RGB", (shortest, shortest))
+            ImageOps.exif_transpose(image, in_place=True)
+            image.load()
+    except Image.DecompressionBombError:
+        raise UndecodableError(f"{path} has over {MAX_PIXELS:,} pixels; shrink it.") from None
+    except (OSError, ValueError, SyntaxError, EOFError):
+        raise UndecodableError(f"{path} is damaged or is not an image.") from None
+    yield image
+
+
+def read_image(path: Path, shortest: int | None = None) -> np.ndarray:
+    """The picture as it is shown, whatever its mode; see `opened` for `shortest`."""
+    with opened(path, shortest) as image:
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def encode_image(image: np.ndarray, suffix: str, quality: int = JPEG_QUALITY) -> bytes:
+    """The file bytes of an RGB or single-channel picture."""
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, pixels, options)[1].tobytes()
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    write_bytes(path, encode_image(image, path.suffix))
+
+
+def write_mask(path: Path, mask: np.ndarray) -> None:
+    """Save an (H, W) bool mask as 0 and 255."""
+    write_image(path, mask.view(np.uint8) * np.uint8(255))
+
+
+def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """`image` at (width, height), with pixel centres aligned and no aliasing."""
+    # Halving and then interpolating is several times faster than a general area filter.
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        half = (image.shape[1] // 2, image.shape[0] // 2)
+        image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
+    return image if image.shape[1::-1] == size else cv2.resize(image, size)
+
+
+def resized_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """An (H, W) bool mask at (width, height): true where it covers half of a pixel."""
+    return resized(mask.view(np.uint8) * np.uint8(255), size) > 127
+
+
+def scaled_to(image: np.ndarray, longest: float) -> tuple[int, int]:
+    """The (width, height) of `image` with its longer side made `longest`."""
+    height, width = image.shape[:2]
+    scale = longest / max(width, height)
+    return max(1, round(width * scale)), max(1, round(height * scale))

@@ -1,0 +1,1 @@
+"""Flame specs, the combustion solver, the direct renderer and clip storage."""

@@ -1,0 +1,155 @@
+"""Turns the solver's cells into a finer volume, folded by noise that moves with the gas."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels import clamp, f32, interpolate4, interpolate8, prange, smoothstep, threaded_kernel
+from .noise import PERIOD, noise_at, noise_block
+from .radiance import SHEET_EDGE
+from .solver import DETAIL_RISE, FUEL, LAG, SOOT, TEMPERATURE, Solver
+
+EMPTY, SMOKE, FLAME = 0, 1, 2
+FULL = 65535  # the stored value of 1.0
+
+_PIXELS_PER_VOXEL = 2.0
+_MAX_VOXELS = 512  # along the longest side
+_FAINTEST_SMOKE = 0.001
+_THIN_SMOKE = 0.02  # taken off everywhere, so that smoke ends in wisps, not at a wall
+# Texels of noise per flame height, and how far the noise moves the gas, in flame heights.
+_LARGE_TEXELS, _LARGE_SHIFT = 62.0, 0.017
+_SMALL_TEXELS, _SMALL_SHIFT = 170.0, 0.0065
+_STRETCH = 0.42  # the vertical frequency of the noise over the horizontal
+
+
+@dataclass(frozen=True)
+class Volume:
+    """One frame, as both engines see it. The arrays are reused for the next frame."""
+
+    voxels: np.ndarray  # (Z, Y, X, 4) uint16: fuel, temperature, smoke, unused
+    contents: np.ndarray  # (Z, Y, X) uint8 per solver cell: EMPTY, SMOKE or FLAME
+    refinement: int  # voxels per cell along each axis
+
+
+class _Octave(NamedTuple):
+    texels: np.float32  # per cell
+    shift: np.float32  # cells
+    x: np.float32
+    y: np.float32
+    z: np.float32
+
+
+def refinement_for(grid: int, size: tuple[int, int]) -> int:
+    """Voxels per cell that are sharp in a picture of this size."""
+    return max(2, min(math.ceil(max(size) / grid / _PIXELS_PER_VOXEL), _MAX_VOXELS // grid))
+
+
+class Detailer:
+    """Makes the `Volume` of a solver's present state."""
+
+    def __init__(self, solver: Solver, refinement: int) -> None:
+        self._solver = solver
+        shape = solver.domain.shape
+        voxels = np.zeros((*(side * refinement for side in shape), 4), np.uint16)
+        self._volume = Volume(voxels, np.zeros(shape, np.uint8), refinement)
+        self._folded = np.zeros((*shape, 4), np.float32)
+        self._seen = np.zeros(shape, np.uint8)
+        self._smoke_fade = solver.domain.interior(shape[1] / 3, shape[0] / 2.4)
+
+    def __call__(self) -> Volume:
+        solver, volume = self._solver, self._volume
+        large = self._octave(_LARGE_TEXELS, _LARGE_SHIFT)
+        small = self._octave(_SMALL_TEXELS, _SMALL_SHIFT)
+        _fold(solver.fields, self._smoke_fade, noise_block(), large, self._folded)
+        fuel, smoke = self._folded[..., 0], self._folded[..., 2]
+        smoky = smoke * solver.spec.soot > _FAINTEST_SMOKE
+        wanted = _dilated(np.where(fuel > 0.7 * SHEET_EDGE, np.uint8(FLAME), smoky))
+        _refine(self._folded, wanted, noise_block(), small, volume.contents, volume.voxels)
+        return volume
+
+    def _octave(self, texels: float, shift: float) -> _Octave:
+        solver = self._solver
+        height = solver.domain.flame_cells
+        rise = solver.time * texels * np.array([-solver.domain.froude, 0, -DETAIL_RISE * _STRETCH])
+        offset = (solver.noise_offset + rise) % PERIOD
+        values = (texels / height, shift * height * solver.spec.turbulence, *offset)
+        return _Octave(*map(np.float32, values))
+
+
+def _dilated(cells: np.ndarray) -> np.ndarray:
+    for axis in range(3):
+        before = np.moveaxis(cells.copy(), axis, 0)
+        after = np.moveaxis(cells, axis, 0)
+        np.maximum(after[1:], before[:-1], out=after[1:])
+        np.maximum(after[:-1], before[1:], out=after[:-1])
+    return cells
+
+
+@threaded_kernel
+def _fold(
+    fields: np.ndarray, smoke_fade: np.ndarray, noise: np.ndarray, o: _Octave, out: np.ndarray
+) -> None:
+    """Fuel, temperature, smoke and lag per cell, displaced by the large octave."""
+    nz, ny, nx, _ = fields.shape
+    for z in prange(nz):
+        for y in range(ny):
+            for x in range(nx):
+                lag = fields[z, y, x, LAG]
+                lagged = (f32(z) + lag) * o.texels * f32(_STRETCH)
+                a, b, c, patch = noise_at(
+                    noise, f32(x) * o.texels + o.x, f32(y) * o.texels + o.y, lagged + o.z
+                )
+                at = (f32(x) + a * o.shift, f32(y) + b * o.shift, f32(z) + c * o.shift * f32(1.4))
+                gas = interpolate8(fields, at)
+                # The walls cut nothing off: what is left of the flame fades out before them.
+                inside = smoke_fade[z, y, x]
+                rough = min(o.shift * o.texels, f32(1))
+                out[z, y, x, 0] = gas[FUEL] * smoothstep(0, 0.08, inside)
+                out[z, y, x, 1] = gas[TEMPERATURE] * (f32(1) + f32(0.15) * rough * patch)
+                # Soot burns away inside the flame, and shows as smoke once it has cooled.
+                cooled = f32(1) - f32(0.95) * smoothstep(0.22, 0.55, out[z, y, x, 1])
+                out[z, y, x, 2] = max(gas[SOOT] * cooled * inside - f32(_THIN_SMOKE), 0)
+                out[z, y, x, 3] = lag
+
+
+@threaded_kernel
+def _refine(
+    folded: np.ndarray,
+    wanted: np.ndarray,
+    noise: np.ndarray,
+    o: _Octave,
+    contents: np.ndarray,
+    voxels: np.ndarray,
+) -> None:
+    """Fill the voxels of the `wanted` cells, displaced by the small octave, and clear the rest."""
+    nz, ny, nx = wanted.shape
+    n = voxels.shape[0] // nz
+    pitch = f32(1) / f32(n)
+    first, rough = f32(0.5) * pitch - f32(0.5), min(o.shift * o.texels, f32(1))
+    for job in prange(ny * nz):
+        cy, cz = divmod(np.int64(job), nz)  # each thread gets cells of every height
+        for cx in range(nx):
+            kind, held = wanted[cz, cy, cx], contents[cz, cy, cx]
+            contents[cz, cy, cx] = kind
+            if kind == EMPTY:
+                if held != EMPTY:
+                    voxels[cz * n : cz * n + n, cy * n : cy * n + n, cx * n : cx * n + n] = 0
+                continue
+            for k in range(cz * n, cz * n + n):
+                z = f32(k) * pitch + first
+                for j in range(cy * n, cy * n + n):
+                    y = f32(j) * pitch + first
+                    for i in range(cx * n, cx * n + n):
+                        x = f32(i) * pitch + first
+                        lagged = (z + interpolate4(folded, (x, y, z))[3]) * o.texels * f32(_STRETCH)
+                        a, b, c, patch = noise_at(
+                            noise, x * o.texels + o.x, y * o.texels + o.y, lagged + o.z
+                        )
+                        at = (x + a * o.shift, y + b * o.shift, z + c * o.shift * f32(1.4))
+                        fuel, heat, smoke, _ = interpolate4(folded, at)
+                        heat *= f32(1) + f32(0.07) * rough * patch
+                        voxels[k, j, i, 0] = np.uint16(clamp(fuel, 0, 1) * f32(FULL))
+                        voxels[k, j, i, 1] = np.uint16(clamp(heat, 0, 1) * f32(FULL))
+                        voxels[k, j, i, 2] = np.uint16(clamp(smoke, 0, 1) * f32(FULL))

@@ -1,0 +1,97 @@
+"""Named fires, random variations of them, and the TOML file that holds a spec."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from ..datasets.files import write_bytes
+from ..errors import InputError, require_choice, require_range
+from ..settings import Range, read_toml
+from .sources import GRAVITY, flame_height
+from .spec import MAX_SEED, FlameSpec
+
+PRESETS = {
+    "pool": FlameSpec(),
+    "campfire": FlameSpec("crib", 0.7, 0.8, 0.2, 0.7, 1900, 0.1),
+    "vehicle": FlameSpec("patches", 3.5, 0.9, 1.0, 0.9, 1900, 0.8, elevation=5),
+    "window": FlameSpec("window", 1.5, 1.0, 0.6, 0.85, 1900, 0.55, azimuth=30, elevation=-5),
+    "wildfire": FlameSpec("line", 8.0, 1.0, 0.8, 0.85, 1900, 0.35, azimuth=15),
+    "jet": FlameSpec("nozzle", 0.25, 8.0, 0.0, 0.7, 2100, 0.1),
+    "candle": FlameSpec("wick", 0.008, 2.0, 0.0, 0.0, 2200, 0.0, elevation=0),
+    "gas-burner": FlameSpec("ring", 0.16, 0.5, 0.0, 0.1, 2000, 0.0, 1.0, elevation=25),
+}
+
+
+@dataclass(frozen=True)
+class Variety:
+    """How far a random fire strays from its preset."""
+
+    # One turn of this cycle is a varied library; accidental fires come up most often.
+    cycle: tuple[str, ...] = (
+        *("pool", "vehicle", "campfire", "window", "wildfire", "vehicle", "jet", "candle"),
+        *("vehicle", "window", "pool", "campfire", "wildfire", "vehicle", "window", "gas-burner"),
+        *("pool", "vehicle", "campfire", "window", "wildfire", "vehicle", "pool", "candle"),
+    )
+    size_factor: Range = (0.5, 1.4)
+    intensity_factor: Range = (0.5, 1.6)
+    wind_froude: Range = (-0.45, 0.45)
+    turbulence_factor: Range = (0.7, 1.25)
+    kelvin_shift: Range = (-150.0, 200.0)
+    soot_factor: Range = (0.3, 1.4)
+    azimuth_shift: Range = (-60.0, 60.0)
+    elevation_shift: Range = (-8.0, 20.0)
+    distance: Range = (2.0, 6.0)
+
+
+VARIETY = Variety()
+
+
+def random_spec(seed: int, index: int = 0) -> FlameSpec:
+    """Fire number `index` of the varied library with this `seed`."""
+    require_range("the seed", seed, 0, MAX_SEED)
+    rng = np.random.default_rng([seed, index])
+    base = PRESETS[VARIETY.cycle[(seed + index) % len(VARIETY.cycle)]]
+    base = replace(
+        base,
+        size=base.size * rng.uniform(*VARIETY.size_factor),
+        intensity=base.intensity * rng.uniform(*VARIETY.intensity_factor),
+    )
+    draught = math.sqrt(GRAVITY * flame_height(base)) * base.turbulence
+    drawn = {
+        "size": base.size,
+        "intensity": base.intensity,
+        "wind": draught * rng.uniform(*VARIETY.wind_froude),
+        "turbulence": min(1.0, base.turbulence * rng.uniform(*VARIETY.turbulence_factor)),
+        "colour_temperature": base.colour_temperature + rng.uniform(*VARIETY.kelvin_shift),
+        "soot": min(1.0, base.soot * rng.uniform(*VARIETY.soot_factor)),
+        "azimuth": base.azimuth + rng.uniform(*VARIETY.azimuth_shift),
+        "elevation": base.elevation + rng.uniform(*VARIETY.elevation_shift),
+        "distance": rng.uniform(*VARIETY.distance),
+    }
+    rounded = {name: float(f"{value:.4g}") for name, value in drawn.items()}
+    return base.updated({**rounded, "seed": int(rng.integers(MAX_SEED))})
+
+
+def preset_spec(name: str) -> FlameSpec:
+    """The spec of a named preset."""
+    require_choice("preset", name, PRESETS)
+    return PRESETS[name]
+
+
+def load_spec(path: Path, preset: str | None = None) -> FlameSpec:
+    """The fields in a TOML file, on top of `preset` or else the file's own `preset` key."""
+    values: dict[str, Any] = read_toml(path)
+    try:
+        named = values.pop("preset", "pool")
+        return preset_spec(preset or named).updated(values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def save_spec(spec: FlameSpec, path: Path) -> None:
+    """Write every field as the TOML that `load_spec` and `render --config` read."""
+    write_bytes(path, tomli_w.dumps(asdict(spec)).encode())

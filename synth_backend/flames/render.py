@@ -1,0 +1,115 @@
+"""`flamesynth render`: simulate fires and store them as a library."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..datasets.images import require_size
+from ..datasets.output import Shard, claimed
+from ..errors import require_choice, require_range
+from ..parallel import parallel_map
+from ..progress import Progress, console_progress
+from .clip import CLIP_FILE, write_clip
+from .cycles import run_worker, worker_command
+from .domain import MAX_GRID, MIN_GRID
+from .fire import Fire
+from .layers import BACKGROUNDS
+from .library import LIBRARY, clip_folder
+from .presets import random_spec
+from .spec import MAX_SEED, FlameSpec
+
+ENGINES = ("direct", "cycles")
+VARIED_CLIPS = 48
+MAX_CLIPS = MAX_FRAMES = 99_999
+MAX_SIDE = 4096  # pixels
+SOLVER_VERSION = 1  # raise when the same spec gives another flame
+
+
+@dataclass(frozen=True)
+class ClipJob:
+    """Everything that decides one clip's files."""
+
+    spec: FlameSpec
+    frames: int
+    size: tuple[int, int]
+    grid: int
+    engine: str
+    background: str
+
+
+def render_library(
+    out: Path | str,
+    spec: FlameSpec | None = None,
+    *,
+    clips: int | None = None,
+    frames: int = 32,
+    size: tuple[int, int] = (512, 512),
+    grid: int = 96,
+    engine: str = "direct",
+    background: str = "black",
+    seed: int | None = None,
+    workers: int | None = None,
+    shard: Shard = (0, 1),
+    overwrite: bool = False,
+    blender: Sequence[str] | None = None,
+    progress: Progress = console_progress,
+) -> list[Path]:
+    """Render clips into the folder `out`, and return the folders of this shard's clips.
+
+    With a `spec` the default is one clip, and further clips take the following seeds. Without one
+    the default is 48 varied fires. `seed` replaces the spec's own. `blender` is the command that
+    starts the Cycles worker, if it is not this Python with the bpy wheel. The same call again
+    resumes.
+    """
+    out = Path(out)
+    clips = (1 if spec else VARIED_CLIPS) if clips is None else clips
+    seed = (spec.seed if spec else 0) if seed is None else seed
+    require_range("--clips", clips, 1, MAX_CLIPS)
+    require_range("--frames", frames, 1, MAX_FRAMES)
+    require_range("--grid", grid, MIN_GRID, MAX_GRID)
+    require_range("--seed", seed, 0, MAX_SEED)
+    require_size(size, MAX_SIDE)
+    require_choice("engine", engine, ENGINES)
+    require_choice("background", background, BACKGROUNDS)
+    if engine == "cycles":
+        blender, workers = blender or worker_command(), workers or 1  # Cycles uses every core
+
+    template = ClipJob(replace(spec or FlameSpec(), seed=seed), frames, size, grid, engine, background)
+    job = {**asdict(template), "varied": spec is None, "clips": clips, "solver": SOLVER_VERSION}
+    with claimed(out, LIBRARY, job, overwrite=overwrite, shard=shard):
+        mine = range(shard[0], clips, shard[1])
+        pending = [i for i in mine if not (clip_folder(out, i) / CLIP_FILE).exists()]
+        render = partial(_render_numbered, out, template, spec is None, blender or ())
+        finished = parallel_map(render, pending, workers)
+        for _ in progress(finished, len(pending), "clip"):
+            pass
+    return [clip_folder(out, index) for index in mine]
+
+
+def render_clip(job: ClipJob, folder: Path, draw: Callable[[Fire], Iterable[np.ndarray]]) -> None:
+    """Simulate `job` and store the layers that an engine's `draw` makes of the fire."""
+    write_clip(
+        folder,
+        draw(Fire(job.spec, job.grid, job.size)),
+        frame_rate=job.spec.frame_rate,
+        background=job.background,
+        real_fire="none",
+        spec=job.spec,
+        made_by={"engine": job.engine, "grid": job.grid, "solver": SOLVER_VERSION},
+    )
+
+
+def _render_numbered(
+    out: Path, template: ClipJob, varied: bool, blender: Sequence[str], index: int
+) -> None:
+    seed = template.spec.seed
+    following = replace(template.spec, seed=(seed + index) % (MAX_SEED + 1))
+    job = replace(template, spec=random_spec(seed, index) if varied else following)
+    folder = clip_folder(out, index)
+    if job.engine == "cycles":
+        run_worker(blender, {"task": "clip", "job": asdict(job), "folder": str(folder.resolve())})
+    else:
+        render_clip(job, folder, lambda fire: map(fire.draw, fire.volumes(job.frames)))
