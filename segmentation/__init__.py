@@ -1,0 +1,1 @@
+"""Flame segmentation: models, training, prediction and scores."""

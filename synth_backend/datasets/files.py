@@ -11,6 +11,7 @@ from typing import Any
 from ..errors import InputError
 
 PARTIAL = ".partial"
+_HASH_DIGITS = 20
 
 
 @contextmanager
@@ -36,8 +37,13 @@ def write_json(path: Path, value: Mapping[str, Any]) -> None:
 
 def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
     """One of our JSON files, if its `format` is `kind` and its version is one we know."""
+    return parse_versioned(path.read_bytes(), path, kind, version)
+
+
+def parse_versioned(text: str | bytes, path: Path, kind: str, version: int) -> dict[str, Any]:
+    """As `read_versioned`, for JSON that came out of `path`."""
     try:
-        value: dict[str, Any] = json.loads(path.read_bytes())
+        value: dict[str, Any] = json.loads(text)
         found, found_version = value["format"], int(value["version"])
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged or is not a {kind} file.") from None
@@ -53,7 +59,13 @@ def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
 
 def content_hash(data: bytes) -> str:
     """A short name for `data` that stays the same when its file is renamed or moved."""
-    return hashlib.sha256(data).hexdigest()[:20]
+    return hashlib.sha256(data).hexdigest()[:_HASH_DIGITS]
+
+
+def file_hash(path: Path) -> str:
+    """The `content_hash` of a file of any size."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:_HASH_DIGITS]
 
 
 def visible_files(folder: Path) -> list[Path]:

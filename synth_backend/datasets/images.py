@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +42,18 @@ def image_files(source: Path) -> list[Path]:
     if not files:
         raise InputError(f"{source} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
     return files
+
+
+def named_images(source: Path) -> dict[str, Path]:
+    """Each image under its relative path: without the suffix, unless two would then clash."""
+    root, stems = source if source.is_dir() else source.parent, defaultdict(list)
+    for path in image_files(source):
+        stems[str(path.with_suffix("")).casefold()].append(path)
+    return {
+        (path if len(twins) > 1 else path.with_suffix("")).relative_to(root).as_posix(): path
+        for twins in stems.values()
+        for path in twins
+    }
 
 
 @contextmanager

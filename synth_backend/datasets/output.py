@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,10 +25,17 @@ class OutputFormat:
     marker: str  # the JSON file that records the job
     name: str
     version: int
-    files: str  # a regular expression for the relative paths that the job writes
+    # A regular expression for the relative paths that a job writes. If it has a group `name`, that
+    # must also be one of the job's names.
+    files: str
 
     def read(self, folder: Path) -> dict[str, Any]:
         return read_versioned(folder / self.marker, self.name, self.version)
+
+    def marks(self, folder: Path) -> bool:
+        """Whether the folder has our marker, and not just another tool's file of that name."""
+        path = folder / self.marker
+        return path.is_file() and f'"{self.name}"'.encode() in path.read_bytes()
 
 
 @contextmanager
@@ -40,6 +47,7 @@ def claimed(
     overwrite: bool,
     shard: Shard = (0, 1),
     inputs: Iterable[Path] = (),
+    names: Sequence[str] = (),
     notes: Mapping[str, Any] | None = None,
 ) -> Iterator[None]:
     """Hold `out` for `job`. The marker also stores `notes`, which may differ on a resume."""
@@ -47,63 +55,69 @@ def claimed(
         raise InputError(f"--shard is {shard[0]}/{shard[1]}; I/N needs I from 0 to N - 1.")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; --out needs a folder.")
+    before = kind.read(out) if (out / kind.marker).exists() else None
+    ours = _matching(out, kind, before.get("names", ())) if before else []
     for source in inputs:
         if out.resolve().is_relative_to(source.resolve()):
             raise InputError(f"{out} lies in the input {source}; choose another --out.")
-        if (out / kind.marker).exists() and source.resolve().is_relative_to(out.resolve()):
-            _refuse_own_input(out, kind, source)
-    out.mkdir(parents=True, exist_ok=True)
+        inside = source.resolve().is_relative_to(out.resolve())
+        if inside and any(path.resolve().is_relative_to(source.resolve()) for path in ours):
+            raise InputError(f"the input {source} is part of {out}; choose another --out.")
+
+    lock = content_hash(os.fsencode(f"{Path.home()} {out.resolve()} {shard}"))
     try:
-        running = _lock(out, f"shard {shard}").acquire(timeout=0)
+        running = FileLock(Path(tempfile.gettempdir()) / f"flamesynth-{lock}.lock").acquire(timeout=0)
     except Timeout:
         raise InputError(f"another job is writing {out}; wait for it to end.") from None
     with running:
-        with _lock(out, "claim"):
-            _clear_the_way(out, kind, json.loads(json.dumps(job)), overwrite, alone=shard[1] == 1)
-            record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
-            write_json(out / kind.marker, record)
+        record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
+        record = json.loads(json.dumps({**record, "names": names} if names else record))
+        changed = [k for k, v in record["job"].items() if before and before["job"].get(k) != v]
+        if changed and not overwrite:
+            raise InputError(
+                f"{out} holds a different job (other {', '.join(changed)}); "
+                "choose another --out, or add --overwrite."
+            )
+        if not before or changed:
+            _require_room(out, kind, names, ours, may_share=overwrite)
+        # Shards of one job share the folder, so none may clear away another's work.
+        alone = shard[1] == 1
+        if changed or (overwrite and alone):
+            _delete(out, ours)
+        for path in out.rglob(f".*.[0-9]*{PARTIAL}") if before and alone else ():
+            path.unlink()
+        write_json(out / kind.marker, record)
         yield
 
 
-def _lock(out: Path, purpose: str) -> Any:
-    key = content_hash(os.fsencode(f"{Path.home()} {out.resolve()} {purpose}"))
-    return FileLock(Path(tempfile.gettempdir()) / f"flamesynth-{key}.lock")
+def _matching(out: Path, kind: OutputFormat, names: Iterable[str]) -> list[Path]:
+    """The files in `out` that a job with these names would write."""
+    pattern, known = re.compile(kind.files), {None, *names}
+    found = ((path, pattern.fullmatch(path.relative_to(out).as_posix())) for path in _files(out))
+    return [path for path, match in found if match and match.groupdict().get("name") in known]
 
 
-def _owned(out: Path, kind: OutputFormat) -> list[Path]:
-    pattern = re.compile(kind.files)
-    return [p for p in visible_files(out) if pattern.fullmatch(p.relative_to(out).as_posix())]
+def _files(out: Path) -> list[Path]:
+    return visible_files(out) if out.exists() else []
 
 
-def _refuse_own_input(out: Path, kind: OutputFormat, source: Path) -> None:
-    if any(path.resolve().is_relative_to(source.resolve()) for path in _owned(out, kind)):
-        raise InputError(f"the input {source} is part of {out}; choose another --out.")
-
-
-def _clear_the_way(out: Path, kind: OutputFormat, job: Any, overwrite: bool, alone: bool) -> None:
-    if not (out / kind.marker).exists():
-        if clashes := _owned(out, kind):
-            raise InputError(f"{clashes[0]} was not made by this command; choose another --out.")
-        if visible_files(out) and not overwrite:
-            raise InputError(f"{out} is not empty; choose another --out, or add --overwrite.")
+def _require_room(
+    out: Path, kind: OutputFormat, names: Iterable[str], ours: list[Path], may_share: bool
+) -> None:
+    clashes, occupied = set(_matching(out, kind, names)) - set(ours), bool(_files(out))
+    if not ours and kind.marks(out):  # another shard of the job has just started
         return
-    before = kind.read(out).get("job", {})
-    changed = [name for name in {**job, **before} if job.get(name) != before.get(name)]
-    if changed and not overwrite:
-        raise InputError(
-            f"{out} holds a different job (other {', '.join(changed)}); "
-            "choose another --out, or add --overwrite."
-        )
-    # Shards of one job share the folder, so none may clear away another's work.
-    if changed or (overwrite and alone):
-        owned = _owned(out, kind)
-        # Files that vouch for others go first, so that a kill here leaves none vouching falsely.
-        for path in sorted(owned, key=lambda path: path.suffix not in (".json", ".jsonl")):
-            path.unlink()
-        folders = {out / up for path in owned for up in path.relative_to(out).parents[:-1]}
-        for folder in sorted(folders, reverse=True):
-            with suppress(OSError):  # it holds someone else's files
-                folder.rmdir()
-    if alone:
-        for path in out.rglob(f".*.[0-9]*{PARTIAL}"):
-            path.unlink()
+    if clashes:
+        raise InputError(f"{min(clashes)} was not made by this command; choose another --out.")
+    if occupied and not may_share:
+        raise InputError(f"{out} is not empty; choose another --out, or add --overwrite.")
+
+
+def _delete(out: Path, files: list[Path]) -> None:
+    # Files that vouch for others go first, so that a kill here leaves none vouching falsely.
+    for path in sorted(files, key=lambda path: path.suffix not in (".json", ".jsonl")):
+        path.unlink(missing_ok=True)
+    folders = {out / up for path in files for up in path.relative_to(out).parents[:-1]}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):  # it holds someone else's files
+            folder.rmdir()

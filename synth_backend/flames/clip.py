@@ -49,6 +49,11 @@ class Clip:
         except (KeyError, TypeError, InputError) as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
+    @property
+    def wild(self) -> bool:
+        """Whether it is a turbulent, sooty fire, and not the tame flame of a candle or a burner."""
+        return not self.spec or (self.spec.turbulence > 0.3 and self.spec.premixing < 0.5)
+
     def layers_path(self, frame: int) -> Path:
         return self.folder / "layers" / f"{frame:05d}.exr"
 

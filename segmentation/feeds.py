@@ -1,0 +1,96 @@
+"""Where training crops come from: a compositor's stream, or labelled files."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from synth_backend.compose.compositor import Compositor
+from synth_backend.compose.dice import Dice
+from synth_backend.datasets.images import read_image, resized, resized_mask, scaled_to
+from synth_backend.datasets.labelled import Example
+from synth_backend.datasets.splits import (
+    TRAIN,
+    VALIDATION,
+    fingerprint,
+    held_out,
+    near_duplicate_groups,
+)
+from synth_backend.parallel import cores
+
+Crop = tuple[np.ndarray, np.ndarray]  # (S, S, 3) uint8 sRGB and (S, S) bool
+
+_ZOOM = (0.55, 1.4)  # a file's size in training, over its size in prediction
+_AIMED = 0.7  # chance that a crop is aimed at the fire
+_COLOUR_JITTER = 0.08
+
+
+class Feed(Protocol):
+    def count(self, split: str) -> int:
+        """The number of pictures behind a split."""
+
+    def crop(self, index: int, split: str, picture: int | None) -> Crop:
+        """Crop number `index`: the same every time. It shows the numbered `picture` if given."""
+
+
+@dataclass(frozen=True)
+class StreamFeed:
+    """A new composite every time."""
+
+    compositor: Compositor
+
+    def count(self, split: str) -> int:
+        return len(self.compositor.pools[split][1]) if split in self.compositor.pools else 0
+
+    def crop(self, index: int, split: str, picture: int | None) -> Crop:
+        background = None if picture is None else self.compositor.pools[split][1][picture]
+        _, sample = self.compositor.sample(index, split, background)
+        return sample.image, sample.mask
+
+
+@dataclass(frozen=True)
+class FileFeed:
+    """Labelled files, scaled, cropped, mirrored and tinted at random."""
+
+    splits: dict[str, list[Example]]
+    side: int
+    view: int
+    seed: int
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], side: int, view: int, seed: int) -> "FileFeed":
+        """Examples keep their manifest's split; the others are split by near-duplicates."""
+        loose = {str(n): example for n, example in enumerate(examples) if not example.split}
+        with ThreadPoolExecutor(cores()) as pool:
+            prints = pool.map(lambda e: fingerprint(read_image(e.image, 64)), loose.values())
+            kept = held_out(near_duplicate_groups(dict(zip(loose, prints, strict=True))))
+        splits: dict[str, list[Example]] = {TRAIN: [], VALIDATION: []}
+        for n, example in enumerate(examples):
+            validating = example.split == VALIDATION or str(n) in kept
+            splits[VALIDATION if validating else TRAIN].append(example)
+        if not splits[TRAIN]:
+            splits = {TRAIN: splits[VALIDATION], VALIDATION: []}
+        return cls(splits, side, view, seed)
+
+    def count(self, split: str) -> int:
+        return len(self.splits[split])
+
+    def crop(self, index: int, split: str, picture: int | None) -> Crop:
+        dice, examples = Dice(self.seed, index), self.splits[split]
+        image, mask = (dice.pick(examples) if picture is None else examples[picture]).read()
+        size = scaled_to(image, self.view * dice.log(_ZOOM))
+        image, mask = resized(image, size), resized_mask(mask, size)
+        room = np.array(mask.shape) - self.side
+        corner = dice.rng.random(2) * room
+        if mask.any() and dice.chance(_AIMED):
+            corner = dice.pick(np.argwhere(mask)) - dice.rng.uniform(0.1, 0.9, 2) * self.side
+        top, left = np.clip(corner, 0, np.maximum(room, 0)).astype(int)
+        window = np.s_[top : top + self.side, left : left + self.side]
+        short = [(0, max(0, -spare)) for spare in room]
+        image, mask = np.pad(image[window], [*short, (0, 0)]), np.pad(mask[window], short)
+        gains = np.exp(dice.rng.normal(0, _COLOUR_JITTER / 2, 3) + dice.around(_COLOUR_JITTER * 2))
+        image = cv2.transform(image, np.diag(gains))
+        return (image[:, ::-1], mask[:, ::-1]) if dice.chance(0.5) else (image, mask)

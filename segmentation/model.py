@@ -1,0 +1,103 @@
+"""The segmentation network, and its weights file."""
+
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import segmentation_models_pytorch as smp
+import timm
+import torch
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+from torch import nn
+
+from synth_backend.errors import InputError, require_choice
+from synth_backend.training.depthwise import speed_up_depthwise
+from synth_backend.training.weights import WEIGHTS_FILE, read_tensors
+
+MODELS = ("unet",)
+STRIDE = 32  # pixels; the network pads its input to a multiple of this
+_IMAGENET_MEAN, _IMAGENET_STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """What it takes to rebuild a network."""
+
+    model: str
+    encoder: str  # a timm name
+    view: int  # pixels along the longer side at which pictures are shown to the network
+    decoder: tuple[int, ...] = (96, 48, 32, 16)
+
+
+class Segmenter(nn.Module):
+    """Maps (B, H, W, 3) uint8 sRGB of any size to (B, H, W) flame logits."""
+
+    mean: torch.Tensor
+    std: torch.Tensor
+
+    def __init__(self, architecture: Architecture, pretrained: bool) -> None:
+        super().__init__()
+        require_choice("model", architecture.model, MODELS)
+        self.architecture = architecture
+        self.net = _unet(architecture, pretrained)
+        speed_up_depthwise(self.net)
+        self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(_IMAGENET_STD).view(3, 1, 1))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        _, height, width, _ = images.shape
+        pixels = (images.permute(0, 3, 1, 2) - self.mean) / self.std
+        if height % STRIDE or width % STRIDE:
+            pixels = nn.functional.pad(pixels, (0, -width % STRIDE, 0, -height % STRIDE), "replicate")
+        half = self.net(pixels).float()
+        logits = nn.functional.interpolate(half, scale_factor=2, mode="bilinear")
+        return logits[:, 0, :height, :width]
+
+    def describe(self) -> dict[str, Any]:
+        return {"task": "segmentation", "architecture": asdict(self.architecture)}
+
+
+def weights_path(run: Path) -> Path:
+    """The weights of a run folder, or `run` itself if it is a file."""
+    path = run if run.is_file() else run / WEIGHTS_FILE
+    if not path.is_file():
+        raise InputError(f"{run} has no {WEIGHTS_FILE}; give the --out folder of `flamesynth train`.")
+    return path
+
+
+def load_segmenter(run: Path, device: torch.device) -> tuple[Segmenter, dict[str, Any]]:
+    """The network of a run folder or weights file, ready to predict, and its description."""
+    path = weights_path(run)
+    tensors, about = read_tensors(path)
+    try:
+        model = Segmenter(Architecture(**about["architecture"]), pretrained=False)
+        model.load_state_dict(tensors)
+    except (KeyError, TypeError, RuntimeError):
+        raise InputError(f"{path} does not hold a segmentation network.") from None
+    return model.to(device).eval(), about
+
+
+def _unet(architecture: Architecture, pretrained: bool) -> nn.Module:
+    """A U-Net that stops at half resolution: the last block has no skip and costs the most."""
+    encoder = architecture.encoder
+    if ":" in encoder or not timm.is_model(encoder):
+        raise InputError(f"unknown --encoder {encoder!r}; give a timm name, such as resnet18.a1_in1k.")
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it reports the unused classifier
+    try:
+        net = smp.Unet(
+            f"tu-{encoder}",
+            encoder_weights="imagenet" if pretrained else None,
+            decoder_channels=(*architecture.decoder, architecture.decoder[-1]),
+        )
+    except (LocalEntryNotFoundError, HfHubHTTPError):
+        raise InputError(
+            f"the pretrained encoder timm/{encoder} could not be downloaded; connect to "
+            "huggingface.co once, or copy another machine's Hugging Face cache and set HF_HOME."
+        ) from None
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"--encoder {encoder} cannot be used in a U-Net: {error}") from None
+    del net.decoder.blocks[-1]
+    nn.init.constant_(net.segmentation_head[0].bias, -3.0)  # flame is rare
+    return net

@@ -1,0 +1,105 @@
+"""The camera stage: from linear light to the pixels of a file."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from ..colour import LEVELS, LUMA, encoded, encoding_table, to_srgb
+from ..datasets.images import resized
+from ..kernels import clamp, f32, interpolate4, kernel
+from .recipe import Camera
+
+_NOISE_SAMPLES = 1 << 18
+_BLOOM_SIDE = 96  # pixels
+
+
+def photograph(light: np.ndarray, camera: Camera, seed: int) -> np.ndarray:
+    """(H, W, 3) uint8 sRGB of (H, W, 4) float32 linear `light`."""
+    height, width, _ = light.shape
+    image = develop(light, camera)
+    if camera.blur > 0.3:
+        image = cv2.GaussianBlur(image, (0, 0), camera.blur)
+    sensor = (max(8, round(width * camera.resolution)), max(8, round(height * camera.resolution)))
+    image = resized(image, sensor)
+    if camera.noise:
+        add_noise(image, np.full(image.shape[:2], camera.noise, np.float32), 0.4, seed)
+    if camera.sharpening > 0.2:
+        soft = cv2.GaussianBlur(image, (5, 5), 0)
+        image = cv2.addWeighted(image, 1 + camera.sharpening, soft, -camera.sharpening, 0)
+    if camera.quality:
+        options = [cv2.IMWRITE_JPEG_QUALITY, camera.quality]
+        jpeg = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1]
+        image = cv2.cvtColor(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)
+    return resized(image, (width, height))
+
+
+def develop(light: np.ndarray, camera: Camera) -> np.ndarray:
+    """The sensor and tone curve alone: bloom, white balance, crosstalk, clipping, saturation."""
+    balance = np.diag([camera.white_balance**0.5, 1, camera.white_balance**-0.5])
+    mixing = (np.eye(3) * (1 - camera.crosstalk) + camera.crosstalk / 3) @ balance
+    # Highlights bend towards white above the knee; with no shoulder they clip.
+    knee = 1 - camera.shoulder
+    excess = np.maximum(LEVELS - knee, 0)
+    rolled = np.minimum(LEVELS, knee) + camera.shoulder * np.tanh(excess / (camera.shoulder + 1e-9))
+    curve = camera.black_level + (1 - camera.black_level) * to_srgb(rolled) ** camera.gamma
+    table, bloom = encoding_table(curve), _bloom(light, camera.bloom)
+    return _develop(light, bloom, mixing.astype(np.float32), table, np.float32(camera.saturation))
+
+
+def add_noise(image: np.ndarray, sigma: np.ndarray, colour: float, seed: int) -> None:
+    """Add noise of (H, W) float32 `sigma` levels in place; `colour` is its chroma's share."""
+    starts = np.random.default_rng(seed).integers(_NOISE_SAMPLES, size=len(image))
+    _add_noise(image, sigma, np.float32(colour), _normal_samples(), starts)
+
+
+def _bloom(light: np.ndarray, share: float) -> np.ndarray:
+    if not share:
+        return np.zeros((2, 2, 4), np.float32)
+    scale = min(1, _BLOOM_SIDE / max(light.shape))
+    small = (max(2, round(light.shape[1] * scale)), max(2, round(light.shape[0] * scale)))
+    clipped = np.maximum(resized(light, small) - 1, 0) * np.float32(share / 2)
+    near = cv2.GaussianBlur(clipped, (0, 0), 1.2)
+    return np.asarray(near + cv2.blur(cv2.blur(near, (11, 11)), (11, 11)))
+
+
+@cache
+def _normal_samples() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(_NOISE_SAMPLES, np.float32)
+
+
+@kernel
+def _develop(
+    light: np.ndarray, bloom: np.ndarray, m: np.ndarray, table: np.ndarray, saturation: float
+) -> np.ndarray:
+    height, width, _ = light.shape
+    image = np.empty((height, width, 3), np.uint8)
+    sx, sy, half = f32(bloom.shape[1] / width), f32(bloom.shape[0] / height), f32(0.5)
+    for y in range(height):
+        for x in range(width):
+            halo = interpolate4(bloom, ((f32(x) + half) * sx - half, (f32(y) + half) * sy - half))
+            r, g, b = light[y, x, 0] + halo[0], light[y, x, 1] + halo[1], light[y, x, 2] + halo[2]
+            red = f32(encoded(table, m[0, 0] * r + m[0, 1] * g + m[0, 2] * b))
+            green = f32(encoded(table, m[1, 0] * r + m[1, 1] * g + m[1, 2] * b))
+            blue = f32(encoded(table, m[2, 0] * r + m[2, 1] * g + m[2, 2] * b))
+            grey = (LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue) * (f32(1) - saturation) + half
+            image[y, x, 0] = np.uint8(clamp(grey + saturation * red, 0, 255))
+            image[y, x, 1] = np.uint8(clamp(grey + saturation * green, 0, 255))
+            image[y, x, 2] = np.uint8(clamp(grey + saturation * blue, 0, 255))
+    return image
+
+
+@kernel
+def _add_noise(
+    image: np.ndarray, sigma: np.ndarray, colour: float, samples: np.ndarray, starts: np.ndarray
+) -> None:
+    for y in range(image.shape[0]):
+        for x in range(image.shape[1]):
+            at = starts[y] + 4 * x
+            shared = samples[(at + 3) & (_NOISE_SAMPLES - 1)]
+            for c in range(3):
+                # A clipped channel has no noise left in it.
+                if image[y, x, c] < 255:
+                    noise = shared + colour * samples[(at + c) & (_NOISE_SAMPLES - 1)]
+                    value = f32(image[y, x, c]) + sigma[y, x] * noise + f32(0.5)
+                    image[y, x, c] = np.uint8(clamp(value, 0, 255))

@@ -1,0 +1,189 @@
+"""From `(seed, index)` to a recipe, and from a recipe to a sample."""
+
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..datasets.backgrounds import Backgrounds
+from ..datasets.images import UndecodableError, require_size, resized, resized_mask
+from ..datasets.splits import TRAIN, VALIDATION, VALIDATION_SHARE, held_out
+from ..datasets.writing import Sample
+from ..errors import InputError, require_choice, require_range
+from ..flames.clip import Clip
+from ..flames.spec import MAX_SEED
+from ..provenance import RealFire, inherited
+from .blend import BLENDS, physical, plain
+from .config import PasteConfig
+from .dice import Dice
+from .draw import Designer, draw_camera, draw_framing
+from .matching import Look, measure_look
+from .recipe import Blaze, Framing, Lighting, Recipe
+from .site import Site
+from .sprites import LibrarySprites, Sprites
+
+COMPOSITOR_VERSION = 1  # raise when the same recipe gives another picture
+_ATTEMPTS = 60
+
+# Each part of a recipe has dice of its own, so that changing one part's ranges leaves the rest.
+_KIND, _BACKGROUND, _FIRES, _SMOKE, _LIGHT, _DECOYS, _CAMERA = range(7)
+
+# What --keep-scene switches off: everything that would change pixels the fire does not reach.
+_SCENE_KEPT = {
+    "fire": {"embers": 0},
+    "smoke": {"plume": 0, "veil": 0},
+    "scene": {"zoom": 1, "mirror": 0, "night": 0, "occlusion": 0, "charring": 0},
+    "decoys": {"hidden_fire": 0},
+}
+
+
+@dataclass(frozen=True)
+class Compositor:
+    """A deterministic, endless source of labelled samples."""
+
+    clips: tuple[Clip, ...]
+    backgrounds: Backgrounds
+    config: PasteConfig = field(default_factory=PasteConfig)
+    blend: str = "physical"
+    size: tuple[int, int] | None = None
+    site: Site = field(default_factory=Site)
+    keep_scene: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("blend", self.blend, BLENDS)
+        require_range("--seed", self.seed, 0, MAX_SEED)
+        if self.size:
+            require_size(self.size)
+
+    @property
+    def real_fire(self) -> RealFire:
+        return inherited(clip.real_fire for clip in self.clips)
+
+    def record(self) -> dict[str, Any]:
+        """Everything that decides the samples, with inputs as content hashes."""
+        return {
+            "compositor": COMPOSITOR_VERSION,
+            **{name: getattr(self, name) for name in ("seed", "blend", "size", "keep_scene")},
+            "site": self.site.record(),
+            "config": asdict(self.config),
+            "flames": [clip.id for clip in self.clips],
+            "backgrounds": self.backgrounds.ids,
+        }
+
+    @cached_property
+    def pools(self) -> dict[str, tuple[tuple[Clip, ...], list[str]]]:
+        """Each split's clips and backgrounds. With too few of either there is only `train`."""
+        # Clips of one simulation, from any engine or angle, are one flame.
+        flames = {c.id: f"{c.spec.shape} {c.spec.seed}" if c.spec else c.id for c in self.clips}
+        kept = held_out(flames), held_out(self.backgrounds.groups)
+        splits = {TRAIN: False, VALIDATION: True} if all(kept) else {TRAIN: None}
+        return {
+            split: (
+                tuple(clip for clip in self.clips if held in (None, clip.id in kept[0])),
+                [key for key in self.backgrounds.ids if held in (None, key in kept[1])],
+            )
+            for split, held in splits.items()
+        }
+
+    @cached_property
+    def sprites(self) -> Sprites:
+        return LibrarySprites(self.clips)
+
+    def sample(
+        self, index: int, split: str | None = None, background: str | None = None
+    ) -> tuple[Recipe, Sample]:
+        """Sample number `index`. The split and background are drawn unless they are given."""
+        dice = Dice(self.seed, index, _KIND)
+        burning = not dice.chance(self.config.fire.negatives)
+        validating = VALIDATION in self.pools and dice.chance(VALIDATION_SHARE)
+        split = split or (VALIDATION if validating else TRAIN)
+        problem = "no flame is visible; check --at, --height, --region and --occluder."
+        for attempt in range(_ATTEMPTS):
+            try:
+                recipe, picture = self.draw(index, attempt, split, burning, None if attempt else background)
+            except UndecodableError as error:
+                problem = f"too few backgrounds can be used: {error}"
+                continue
+            sample = self.render(recipe, picture, self.sprites, self.look(picture))
+            if not burning or sample.instances.any():
+                return recipe, sample
+        raise InputError(problem)
+
+    def draw(
+        self, index: int, attempt: int, split: str, burning: bool, background: str | None = None
+    ) -> tuple[Recipe, np.ndarray]:
+        """A recipe, and its background as `framed`."""
+
+        def dice(part: int) -> Dice:
+            return Dice(self.seed, index, part, attempt)
+
+        clips, backgrounds = self.pools[split]
+        config, choice = self._effective_config, dice(_BACKGROUND)
+        background = background or choice.pick(backgrounds)
+        fixed = self.keep_scene or self.site != Site(height=self.site.height)
+        framing = Framing() if fixed else draw_framing(choice, config)
+        picture = self.framed(self.backgrounds.read(background, self._needed(framing)), framing)
+        designer = Designer(clips, config, self.site, self._over(self.site.region_mask, picture))
+        recipe = Recipe(split, background, framing, fires=(), seed=choice.seed())
+        if self.blend != "physical":
+            flames = (Blaze((designer.sprite(dice(_FIRES)),)),) if burning else ()
+            return replace(recipe, fires=flames), picture
+        lighting = designer.lighting(dice(_LIGHT))
+        fires = designer.fires(dice(_FIRES), burning, lighting.night)
+        if self.keep_scene:
+            return replace(recipe, fires=fires, lighting=Lighting(glow=lighting.glow)), picture
+        return replace(
+            recipe,
+            fires=fires,
+            smoke=designer.smoke(dice(_SMOKE), fires),
+            decoys=designer.decoys(dice(_DECOYS), lighting.night),
+            lighting=lighting,
+            camera=draw_camera(dice(_CAMERA), config.camera),
+        ), picture
+
+    def look(self, picture: np.ndarray) -> Look | None:
+        return measure_look(picture) if self.keep_scene else None
+
+    def render(
+        self, recipe: Recipe, picture: np.ndarray, sprites: Sprites, look: Look | None
+    ) -> Sample:
+        """The sample of a recipe on its framed background."""
+        covered = self._over(self.site.occluder_mask, picture)
+        hidden = np.zeros(picture.shape[:2], np.uint8)
+        if covered is not None:
+            hidden[covered] = 255
+        if self.blend == "physical":
+            return physical(recipe, picture, sprites, hidden, look)
+        return plain(recipe, picture, sprites, hidden, self.blend)
+
+    def framed(self, image: np.ndarray, framing: Framing) -> np.ndarray:
+        """The part of `image` that `framing` shows, at the output size and never squashed."""
+        size = self.size or (image.shape[1], image.shape[0])
+        scale = framing.zoom * min(image.shape[1] / size[0], image.shape[0] / size[1])
+        width, height = (max(1, round(side * scale)) for side in size)
+        left = round((image.shape[1] - width) * framing.x)
+        top = round((image.shape[0] - height) * framing.y)
+        shown = resized(image[top : top + height, left : left + width], size)
+        return np.ascontiguousarray(shown[:, ::-1] if framing.mirrored else shown)
+
+    @cached_property
+    def _effective_config(self) -> PasteConfig:
+        config = self.config.updated(_SCENE_KEPT) if self.keep_scene else self.config
+        if self.site.occluder:  # plumes and sparks would be drawn over it
+            config = config.updated({name: _SCENE_KEPT[name] for name in ("fire", "smoke")})
+        if self.site.at:  # the user wants the whole flame just there
+            config = config.updated({"scene": {"occlusion": 0}, "fire": {"lean": (-5, 5)}})
+        return config
+
+    def _needed(self, framing: Framing) -> int | None:
+        return round(max(self.size) / framing.zoom) if self.size else None
+
+    def _over(self, mask: np.ndarray | None, picture: np.ndarray) -> np.ndarray | None:
+        """A site's mask, cut and scaled as its background was."""
+        if mask is None:
+            return None
+        if self.size:
+            mask = self.framed(mask.view(np.uint8) * np.uint8(255), Framing()) > 127
+        return resized_mask(mask, (picture.shape[1], picture.shape[0]))

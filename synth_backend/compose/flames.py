@@ -1,0 +1,106 @@
+"""Stacking flames into one layer, and deciding the labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..flames.layers import VISIBLE
+from ..kernels import f32, interpolate4, kernel
+from .recipe import Blaze
+from .sprites import Patch
+
+_SMOKY = 0.3  # opacity from which a pixel is smoke
+# The camera that overexposes a flame also lifts its faint fringe, which nobody would call flame.
+_FRINGE = 0.1  # of the fire's typical light
+
+
+@dataclass(frozen=True)
+class FlameStack:
+    """All flames of a picture, as the camera would see them with no other light."""
+
+    layers: np.ndarray  # (H, W, 4) float32: linear emission and opacity
+    strongest: np.ndarray  # (H, W) float32: the brightest fire's light over its threshold
+    owner: np.ndarray  # (H, W) uint8: that fire's number
+
+    @classmethod
+    def empty(cls, size: tuple[int, int]) -> "FlameStack":
+        shape = size[::-1]
+        return cls(
+            np.zeros((*shape, 4), np.float32), np.zeros(shape, np.float32), np.zeros(shape, np.uint8)
+        )
+
+    def add(self, patch: Patch, blaze: Blaze, number: int, hidden: np.ndarray) -> None:
+        """Put a flame in front. `hidden` is (H, W) uint8, 255 where something covers it."""
+        gain = np.array(blaze.gain, np.float32) / np.float32(patch.level)
+        corner = (patch.window[1].start, patch.window[0].start)
+        threshold = max(VISIBLE, _FRINGE * blaze.gain[0])
+        own = (self.layers, self.strongest, self.owner)
+        _add(*own, patch.layers, *corner, hidden, gain, blaze.opacity, threshold, number)
+
+    def labels(self, smoke: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(H, W) uint8 instances numbered from 1 without gaps, and the (H, W) bool smoke mask."""
+        return _labels(self.layers, self.strongest, self.owner, smoke)
+
+
+@kernel
+def _add(
+    layers: np.ndarray,
+    strongest: np.ndarray,
+    owner: np.ndarray,
+    patch: np.ndarray,
+    left: int,
+    top: int,
+    hidden: np.ndarray,
+    gain: np.ndarray,
+    thickness: float,
+    threshold: float,
+    number: int,
+) -> None:
+    one, k, per_threshold = f32(1), f32(thickness), f32(1 / threshold)
+    for j in range(patch.shape[0]):
+        for i in range(patch.shape[1]):
+            opacity = patch[j, i, 3]
+            if opacity + patch[j, i, 0] + patch[j, i, 2] <= 0:
+                continue
+            y, x = top + j, left + i
+            seen = one - f32(hidden[y, x]) * f32(1 / 255)
+            clear = one - seen * k * opacity / (one + (k - one) * opacity)
+            peak = f32(0)
+            for c in range(3):
+                light = patch[j, i, c] * gain[c]
+                layers[y, x, c] = layers[y, x, c] * clear + light * seen
+                peak = max(peak, light)
+            layers[y, x, 3] = one - (one - layers[y, x, 3]) * clear
+            # An edge pixel belongs to whatever covers most of it, however bright the flame is.
+            mine = peak * seen * per_threshold if seen > 0.5 else f32(0)
+            behind = strongest[y, x] * clear
+            if owner[y, x] == number:
+                strongest[y, x] = behind + mine
+            elif mine > behind:
+                strongest[y, x], owner[y, x] = mine, number
+            else:
+                strongest[y, x] = behind
+
+
+@kernel
+def _labels(
+    layers: np.ndarray, strongest: np.ndarray, owner: np.ndarray, smoke: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    height, width = owner.shape
+    instances, smoky = np.zeros((height, width), np.uint8), np.zeros((height, width), np.bool_)
+    numbers, used = np.zeros(256, np.uint8), 0
+    sx, sy = f32(smoke.shape[1] / width), f32(smoke.shape[0] / height)
+    one, half = f32(1), f32(0.5)
+    for y in range(height):
+        for x in range(width):
+            at = ((f32(x) + half) * sx - half, (f32(y) + half) * sy - half)
+            behind, in_front, _, _ = interpolate4(smoke, at)
+            if strongest[y, x] * (one - in_front) > 1:
+                if not numbers[owner[y, x]]:
+                    used += 1
+                    numbers[owner[y, x]] = used
+                instances[y, x] = numbers[owner[y, x]]
+            else:
+                clear = (one - behind) * (one - in_front) * (one - layers[y, x, 3])
+                smoky[y, x] = clear < 1 - _SMOKY
+    return instances, smoky

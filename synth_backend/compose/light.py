@@ -1,0 +1,111 @@
+"""The light stage: ambient light, firelight on the scene and its smoke, reflection and haze."""
+
+import cv2
+import numpy as np
+
+from ..colour import DECODING, LUMA
+from ..kernels import f32, interpolate4, kernel
+from .recipe import Lighting
+from .sprites import Patch
+
+_COARSE = 40  # pixels along the longer side, for light that varies slowly
+_MOST_FIRELIGHT = 3.0  # an exposure that whitens the flame does not also whiten the whole scene
+
+
+def coarse_size(size: tuple[int, int]) -> tuple[int, int]:
+    """The size of the low-resolution maps for a picture of (width, height)."""
+    scale = _COARSE / max(size)
+    return max(2, round(size[0] * scale)), max(2, round(size[1] * scale))
+
+
+def firelight(sources: list[tuple[Patch, np.ndarray, float]], size: tuple[int, int]) -> np.ndarray:
+    """(h, w, 4) float32 light that falls on the scene.
+
+    Each source is a flame's patch at `size`, its RGB gain, and its height in pixels there.
+    """
+    total = np.zeros((*size[::-1], 4), np.float32)
+    for patch, gain, tall in sources:
+        emitted = np.zeros_like(total)
+        strength = gain / patch.level / (1 + gain[0] / _MOST_FIRELIGHT)
+        emitted[patch.window] = patch.layers * np.append(strength, 0).astype(np.float32)
+        # A near and a far Gaussian stand in for the inverse square law.
+        for reach, weight in ((0.2, 1.0), (0.7, 3.0)):
+            sigma = min(max(reach * tall, 0.6), _COARSE / 3)
+            total += weight * cv2.GaussianBlur(emitted, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
+    return total
+
+
+def reflect(flames: np.ndarray, base: float, tall: float, gloss: float, lights: np.ndarray) -> None:
+    """Add the ground's smeared mirror image of the `flames` above row `base` to `lights`."""
+    row = round(base)
+    depth = min(row, len(flames) - row, round(1.2 * tall))
+    if depth > 1:
+        mirrored = cv2.flip(flames[row - depth : row], 0)
+        smeared = cv2.blur(mirrored, (int(0.12 * tall) | 1, int(0.4 * tall) | 1))
+        fade = np.linspace(gloss, 0, depth, dtype=np.float32)[:, None, None]
+        lights[row : row + depth] += smeared / (1 + 0.2 * smeared[..., :1]) * fade
+
+
+def lit(
+    background: np.ndarray,
+    flames: np.ndarray,
+    smoke: np.ndarray,
+    glow: np.ndarray,
+    lights: np.ndarray,
+    lighting: Lighting,
+) -> np.ndarray:
+    """(H, W, 4) float32 linear light at the lens. It is written over `lights`."""
+    ambient = np.array(lighting.ambient, np.float32)
+    # Smoke is lit by the same sky as the photograph, so a dark photograph has dark smoke.
+    exposure = float(DECODING[background[::16, ::16]].mean(axis=(0, 1)) @ LUMA)
+    sky = ambient * np.float32(min(1.0, 0.02 + 5 * exposure))
+    smoke_light = sky * np.array(lighting.smoke_colour, np.float32)
+    haze_light = np.float32(lighting.haze) * (0.35 * sky + 0.5 * smoke_light)
+    shares = (lighting.glow, lighting.scatter, lighting.haze, float(lighting.night))
+    colours = (ambient, smoke_light, haze_light.astype(np.float32))
+    _shade(background, DECODING, flames, smoke, glow, *colours, *map(np.float32, shares), lights)
+    return lights
+
+
+@kernel
+def _shade(
+    background: np.ndarray,
+    decoding: np.ndarray,
+    flames: np.ndarray,
+    smoke: np.ndarray,
+    glow: np.ndarray,
+    ambient: np.ndarray,
+    smoke_light: np.ndarray,
+    haze_light: np.ndarray,
+    firelit: float,
+    scatter: float,
+    haze: float,
+    night: float,
+    out: np.ndarray,
+) -> None:
+    height, width, _ = background.shape
+    one, half = f32(1), f32(0.5)
+    sx, sy = f32(smoke.shape[1] / width), f32(smoke.shape[0] / height)
+    gx, gy = f32(glow.shape[1] / width), f32(glow.shape[0] / height)
+    for y in range(height):
+        cy = f32(y) + half
+        high = max(one - f32(1.6) * cy / f32(height), f32(0))
+        for x in range(width):
+            cx = f32(x) + half
+            behind, in_front, shade, _ = interpolate4(smoke, (cx * sx - half, cy * sy - half))
+            fire = interpolate4(glow, (cx * gx - half, cy * gy - half))
+            # What is bright, blue and high up is sky: it goes dark at night and no fire lights it.
+            solid = one - high * min(f32(1.6) * decoding[background[y, x, 2]], one)
+            dusk = one - night * f32(0.9) * (one - solid)
+            # A flame's own soot is smoke only where it has stopped glowing.
+            opacity = flames[y, x, 3]
+            cold = max(one - f32(3) * max(flames[y, x, 0], flames[y, x, 2]), f32(0))
+            for c in range(3):
+                albedo = decoding[background[y, x, c]]
+                cloud = (smoke_light[c] + scatter * fire[c] * f32(0.4)) * shade
+                light = albedo * ambient[c] * dusk + (albedo + f32(0.02)) * solid * firelit * fire[c]
+                light += out[y, x, c]
+                light += (cloud - light) * behind
+                light += (cloud * cold - light) * opacity + flames[y, x, c]
+                light += (cloud - light) * in_front
+                out[y, x, c] = light * (one - haze) + haze_light[c] + haze * scatter * fire[c]

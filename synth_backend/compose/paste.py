@@ -1,0 +1,85 @@
+"""`flamesynth paste`: a labelled dataset from a flame library and backgrounds."""
+
+import logging
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from ..datasets.backgrounds import Backgrounds
+from ..datasets.output import Shard, claimed
+from ..datasets.splits import FEWEST_SOURCES, VALIDATION
+from ..datasets.writing import DATASET, MAX_SAMPLES, DatasetWriter
+from ..errors import require_range
+from ..flames.library import read_library
+from ..parallel import parallel_map
+from ..progress import Progress, console_progress
+from .compositor import Compositor
+from .config import PasteConfig
+from .site import Site
+
+log = logging.getLogger(__name__)
+
+
+def paste(
+    flames: Path | str,
+    backgrounds: Path | str,
+    out: Path | str,
+    *,
+    count: int = 1000,
+    size: tuple[int, int] | None = None,
+    blend: str = "physical",
+    config: PasteConfig | None = None,
+    site: Site | None = None,
+    keep_scene: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    shard: Shard = (0, 1),
+    overwrite: bool = False,
+    progress: Progress = console_progress,
+) -> Path:
+    """Write `count` samples to the folder `out`, and return it. The same call again resumes.
+
+    `backgrounds` is a folder, an image or a video. With no `size`, each keeps its own.
+    """
+    flames, backgrounds, out = Path(flames), Path(backgrounds), Path(out)
+    require_range("--count", count, 1, MAX_SAMPLES)
+    inputs = read_library(flames), Backgrounds.scan(backgrounds)
+    compositor = Compositor(
+        *inputs, config or PasteConfig(), blend, size, site or Site(), keep_scene, seed
+    )
+    if VALIDATION not in compositor.pools:
+        log.warning(
+            "There is no validation split: that needs %d different flames and %d different "
+            "backgrounds.",
+            FEWEST_SOURCES,
+            FEWEST_SOURCES,
+        )
+    # JPEG would alter the pixels that --keep-scene promises to keep.
+    writer = DatasetWriter(out, count, ".png" if keep_scene else ".jpg")
+    with claimed(
+        out,
+        DATASET,
+        {"count": count, **compositor.record()},
+        overwrite=overwrite,
+        shard=shard,
+        inputs=(flames, backgrounds),
+        notes={"real_fire": compositor.real_fire},
+    ):
+        chunks = writer.pending(shard)
+        finished = parallel_map(partial(_paste_chunk, compositor, writer), chunks, workers)
+        indices = (index for chunk in finished for index in chunk)
+        for _ in progress(indices, sum(map(len, chunks)), "image"):
+            pass
+        writer.finish()
+    return out
+
+
+def _paste_chunk(compositor: Compositor, writer: DatasetWriter, chunk: range) -> range:
+    rows = []
+    for index in chunk:
+        recipe, sample = compositor.sample(index)
+        row = writer.write(index, sample, recipe.split, recipe.sources)
+        name = compositor.backgrounds.name(recipe.background)
+        rows.append({**row, "background": name, "recipe": asdict(recipe)})
+    writer.commit(chunk, rows)
+    return chunk

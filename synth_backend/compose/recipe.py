@@ -1,0 +1,117 @@
+"""A recipe: every choice in one sample. It names its inputs by content, never by file name.
+
+Positions are fractions of the image's width and height from the top left. Lengths are fractions
+of its height. Colours are linear RGB, where 1 is the camera's white.
+"""
+
+from dataclasses import dataclass
+
+Colour = tuple[float, float, float]
+WHITE: Colour = (1.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Sprite:
+    """Where one library frame goes."""
+
+    clip: str
+    frame: int
+    x: float  # of the flame's base
+    y: float
+    height: float  # of the flame
+    stretch: float = 1.0  # width factor; negative mirrors
+    lean: float = 0.0  # degrees, to the right
+
+
+@dataclass(frozen=True)
+class Blaze:
+    """One fire, which is one instance however many flames it has."""
+
+    flames: tuple[Sprite, ...]
+    gain: Colour = WHITE  # on the clip's typical emission
+    opacity: float = 1.0  # factor on optical depth
+    occluder: str | None = None  # one of occlusion.KINDS
+    charring: float = 0.0
+    embers: int = 0
+    hidden: bool = False  # only its light and smoke are in view
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Puff:
+    """The smoke of one library frame, as part of a plume."""
+
+    sprite: Sprite
+    density: float
+    in_front: bool
+
+
+@dataclass(frozen=True)
+class Decoy:
+    """Something that looks like fire and is not."""
+
+    kind: str  # lamp, glare, paint or sign
+    x: float
+    y: float
+    size: float
+    colour: Colour
+    seed: int
+
+
+@dataclass(frozen=True)
+class Lighting:
+    ambient: Colour = WHITE  # on the background
+    night: bool = False
+    glow: float = 0.0
+    reflection: float = 0.0
+    haze: float = 0.0
+    smoke_colour: Colour = (0.05, 0.05, 0.05)
+    scatter: float = 0.0
+
+
+@dataclass(frozen=True)
+class Camera:
+    """The defaults change nothing."""
+
+    white_balance: float = 1.0
+    crosstalk: float = 0.0
+    shoulder: float = 0.0
+    gamma: float = 1.0
+    black_level: float = 0.0
+    saturation: float = 1.0
+    bloom: float = 0.0
+    blur: float = 0.0
+    sharpening: float = 0.0
+    noise: float = 0.0
+    resolution: float = 1.0
+    quality: int | None = None
+
+
+@dataclass(frozen=True)
+class Framing:
+    """The part of the background that is shown."""
+
+    zoom: float = 1.0
+    x: float = 0.5
+    y: float = 0.5
+    mirrored: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    split: str
+    background: str
+    framing: Framing
+    fires: tuple[Blaze, ...]  # from back to front
+    smoke: tuple[Puff, ...] = ()
+    decoys: tuple[Decoy, ...] = ()
+    lighting: Lighting = Lighting()
+    camera: Camera = Camera()
+    seed: int = 0  # of the noise
+
+    @property
+    def sources(self) -> list[str]:
+        """The ids of the background and of every clip used."""
+        flames = [flame for blaze in self.fires for flame in blaze.flames]
+        sprites = flames + [puff.sprite for puff in self.smoke]
+        return [self.background, *(sprite.clip for sprite in sprites)]

@@ -1,0 +1,117 @@
+"""Fetching library frames and warping them into the picture."""
+
+import math
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+from cachetools import LRUCache
+
+from ..flames.clip import Clip
+from ..flames.layers import read_layers
+from ..kernels import f32, kernel
+from .recipe import Sprite
+
+_CACHE_BYTES = 900 << 20
+_COARSEST = 4  # halvings
+# Every half float by its bits: looking them up is several times faster than NumPy's cast.
+_HALF_FLOATS = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A sprite's layers over a window of the picture."""
+
+    window: Window
+    layers: np.ndarray  # (h, w, 4) float32: linear emission and opacity
+    level: float  # its clip's typical emission
+
+
+class Sprites(Protocol):
+    def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
+        """The sprite in a picture of (width, height), unless it falls outside."""
+
+
+class LibrarySprites:
+    """Sprites read from clips, through a cache of bounded size. Threads may share it."""
+
+    def __init__(self, clips: Iterable[Clip]) -> None:
+        self._clips = {clip.id: clip for clip in clips}
+        self._cache: LRUCache[Any, Any] = LRUCache(_CACHE_BYTES, lambda held: held[0].nbytes + 500)
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LibrarySprites, (tuple(self._clips.values()),)
+
+    def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
+        clip = self._clips[sprite.clip]
+        _, top, _, bottom = clip.boxes[sprite.frame] or (0, 0, 0, 1)
+        scale = sprite.height * size[1] / (bottom - top)
+        halvings = min(max(0, math.floor(0.3 - math.log2(scale))), _COARSEST)
+        layers, corner = self._shrunk(clip, sprite.frame, halvings)
+        base = ((clip.base[0] - corner[0]) / 2**halvings, (bottom - corner[1]) / 2**halvings)
+        return warped(layers, base, scale * 2**halvings, clip.level, sprite, size)
+
+    def _shrunk(self, clip: Clip, frame: int, halvings: int) -> tuple[np.ndarray, tuple[int, int]]:
+        with self._lock:
+            held = self._cache.get((clip.id, frame, halvings))
+        if held is None:
+            stored, corner = read_layers(clip.layers_path(frame))
+            pyramid = [_widened(stored.view(np.uint16), _HALF_FLOATS)]
+            for _ in range(_COARSEST):
+                pyramid.append(_halved(pyramid[-1]))
+            with self._lock:
+                # Full-size frames would crowd out all the rest, and are seldom wanted twice.
+                for level in range(max(halvings, 1), _COARSEST + 1):
+                    self._cache[clip.id, frame, level] = (pyramid[level], corner)
+            held = (pyramid[halvings], corner)
+        return held
+
+
+@kernel
+def _widened(bits: np.ndarray, half_floats: np.ndarray) -> np.ndarray:
+    flat, wide = bits.reshape(-1), np.empty(bits.size, np.float32)
+    for i in range(len(flat)):
+        wide[i] = half_floats[flat[i]]
+    return wide.reshape(bits.shape)
+
+
+@kernel
+def _halved(layers: np.ndarray) -> np.ndarray:
+    """Each pixel is the mean of four, with nothing beyond an odd side."""
+    height, width, _ = layers.shape
+    half = np.zeros(((height + 1) // 2, (width + 1) // 2, 4), np.float32)
+    for y in range(height):
+        for x in range(width):
+            for c in range(4):
+                half[y >> 1, x >> 1, c] += f32(0.25) * layers[y, x, c]
+    return half
+
+
+def warped(
+    layers: np.ndarray,
+    base: tuple[float, float],
+    scale: float,
+    level: float,
+    sprite: Sprite,
+    size: tuple[int, int],
+) -> Patch | None:
+    """`layers`, enlarged by `scale`, with the point `base` at the sprite's place."""
+    shear = -math.tan(math.radians(sprite.lean))
+    linear = scale * np.array([[sprite.stretch, shear], [0, 1]])
+    shift = np.array([sprite.x * size[0], sprite.y * size[1]]) - linear @ base
+    height, width, _ = layers.shape
+    corners = np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ linear.T + shift
+    left, top = np.maximum(np.floor(corners.min(axis=0) - scale), 0).astype(int)
+    right, bottom = np.minimum(np.ceil(corners.max(axis=0) + scale), size).astype(int)
+    if left >= right or top >= bottom:
+        return None
+    # OpenCV puts pixel centres, not corners, at whole coordinates.
+    matrix = np.column_stack([linear, shift - (left, top) + linear @ (0.5, 0.5) - 0.5])
+    pixels = cv2.warpAffine(layers, matrix, (int(right - left), int(bottom - top)))
+    return Patch((slice(top, bottom), slice(left, right)), pixels, level)

@@ -1,0 +1,33 @@
+"""Tensors with a versioned JSON description, in one safetensors file."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from ..datasets.files import parse_versioned, write_bytes
+from ..errors import InputError
+
+WEIGHTS_FILE = "weights.safetensors"
+_FORMAT, _VERSION = "flamesynth-weights", 1
+
+
+def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], about: Mapping[str, Any]) -> None:
+    description = json.dumps({"format": _FORMAT, "version": _VERSION, **about})
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_bytes(path, save(plain, {"flamesynth": description}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
+    """The tensors, and what `write_tensors` was told about them."""
+    try:
+        with safe_open(path, "pt") as file:
+            description = (file.metadata() or {}).get("flamesynth", "")
+            about = parse_versioned(description, path, _FORMAT, _VERSION)
+            return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118
+    except SafetensorError:
+        raise InputError(f"{path} is damaged or is not a safetensors file.") from None
