@@ -8,9 +8,11 @@ import numpy as np
 
 from synth_backend.flames.layers import read_layers
 
+from .devices import use_named_gpus
+
 
 def set_up_cycles(scene: Any, size: tuple[int, int]) -> None:
-    """Make `scene` render whole, undithered float pictures of `size`."""
+    """Make `scene` render whole, undithered float pictures of `size`. Only workers call this."""
     render = scene.render
     render.engine = "CYCLES"
     render.resolution_x, render.resolution_y = size
@@ -27,8 +29,7 @@ def set_up_cycles(scene: Any, size: tuple[int, int]) -> None:
     render.image_settings.color_management = "FOLLOW_SCENE"
     if hasattr(scene.cycles, "volume_biased"):
         scene.cycles.volume_biased = True  # ray marching: far less noise in thin sheets
-    preferences = bpy.context.preferences.addons["cycles"].preferences
-    scene.cycles.device = "GPU" if preferences.has_active_device() else "CPU"
+    scene.cycles.device = "GPU" if use_named_gpus() else "CPU"
 
 
 def render_linear(scene: Any, scratch: Path) -> np.ndarray:

@@ -10,7 +10,7 @@ from mathutils import Matrix
 from synth_backend.flames.fire import Fire
 
 from .linear import render_linear, set_up_cycles
-from .volume import new_flame_object, write_vdb
+from .volume import new_volume, write_vdb
 
 SAMPLES = 4
 
@@ -37,7 +37,7 @@ def draw_with_cycles(fire: Fire, frames: int, scratch: Path) -> Iterator[np.ndar
     pose[:3] = np.column_stack([*(view.axes * [[1], [1], [-1]]), view.position])
     scene.camera.matrix_world = Matrix(pose.tolist())
 
-    flame = new_flame_object(fire.radiance, fire.domain)
+    flame = bpy.data.objects.new("Flame", new_volume(fire.radiance, fire.domain.flame_height))
     for item in (scene.camera, flame):
         scene.collection.objects.link(item)
     for index, volume in enumerate(fire.volumes(frames)):

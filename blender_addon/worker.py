@@ -1,26 +1,111 @@
-"""Runs one JSON job in a Blender of its own: `python -m blender_addon.worker JOB.json`."""
+"""Runs one JSON job in a process of its own: `python -m blender_addon.worker JOB.json`.
+
+Tasks import bpy only if they need it; the others run on Blender's plain Python.
+"""
 
 import json
-import os
+import logging
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from logging.handlers import BufferingHandler
 from pathlib import Path
+from typing import Any, TypeVar
 
-from synth_backend.flames.render import ClipJob, render_clip
+from synth_backend.datasets.files import write_json
+from synth_backend.errors import InputError
+from synth_backend.flames.cycles import STATUS_FILE
 from synth_backend.flames.spec import FlameSpec
 from synth_backend.parallel import exit_with_parent
 
-from .studio import draw_with_cycles
+Item = TypeVar("Item")
+
+
+class Tasks:
+    """Each method is one kind of job; its arguments are the job's keys."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+
+    def progress(self, items: Iterable[Item], total: int, unit: str) -> Iterator[Item]:
+        def report(done: int) -> None:
+            with suppress(PermissionError):  # Windows, while the panel reads the last report
+                write_json(
+                    self._scratch / STATUS_FILE, {"done": done, "total": total, "unit": unit}
+                )
+
+        report(0)
+        for done, item in enumerate(items, start=1):
+            yield item
+            report(done)
+
+    def compile(self) -> None:
+        from .preview import preview_picture
+
+        preview_picture(FlameSpec(turbulence=0.1), 24, "black")  # laminar, to run every kernel
+
+    def clip(self, spec: dict[str, Any], size: list[int], folder: str, **rest: Any) -> None:
+        from synth_backend.flames.render import ClipJob, render_clip
+
+        from .studio import draw_with_cycles
+
+        job = ClipJob(FlameSpec(**spec), size=(size[0], size[1]), **rest)
+        render_clip(
+            job, Path(folder), lambda fire: draw_with_cycles(fire, job.frames, self._scratch)
+        )
+
+    def library(self, spec: dict[str, Any] | None, size: list[int], **rest: Any) -> int:
+        from synth_backend.flames.render import render_library
+
+        fire = FlameSpec(**spec) if spec else None
+        return len(
+            render_library(spec=fire, size=(size[0], size[1]), progress=self.progress, **rest)
+        )
+
+    def paste(self, negatives: float, **rest: Any) -> list[str]:
+        """Returns the warnings."""
+        from synth_backend.compose.config import PasteConfig
+        from synth_backend.compose.paste import paste
+
+        config = PasteConfig().updated({"fire": {"negatives": negatives}})
+        warnings = BufferingHandler(sys.maxsize)
+        logging.getLogger("synth_backend").addHandler(warnings)
+        paste(config=config, progress=self.progress, **rest)
+        return [record.getMessage() for record in warnings.buffer]
+
+    def bake(self, flame: str, cache: str) -> None:
+        from .baked import SceneFlame
+
+        SceneFlame.parse(flame).bake(Path(cache), self.progress)
+
+    def scene(
+        self,
+        blend: str,
+        scripts: bool,
+        scene: str,
+        layer: str,
+        out: str,
+        overwrite: bool,
+        **rest: Any,
+    ) -> int:
+        import bpy
+
+        from .in_scene import SceneJob, render_dataset
+
+        bpy.ops.wm.open_mainfile(filepath=blend, load_ui=False, use_scripts=scripts)
+        where = (Path(out), overwrite, self._scratch, self.progress)
+        return render_dataset(bpy.data.scenes[scene], layer, SceneJob(**rest), *where)
 
 
 def main() -> None:
-    exit_with_parent(os.getppid())
     path = Path(sys.argv[-1])
-    request = json.loads(path.read_bytes())
-    fields = request["job"]
-    job = ClipJob(**{**fields, "spec": FlameSpec(**fields["spec"]), "size": tuple(fields["size"])})
-    render_clip(
-        job, Path(request["folder"]), lambda fire: draw_with_cycles(fire, job.frames, path.parent)
-    )
+    job = json.loads(path.read_bytes())
+    exit_with_parent(job.pop("parent"))
+    try:
+        status = {"result": getattr(Tasks(path.parent), job.pop("task"))(**job)}
+    except (InputError, OSError) as error:
+        status = {"error": str(error)}
+    write_json(path.parent / STATUS_FILE, status)
 
 
 if __name__ == "__main__":

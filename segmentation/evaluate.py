@@ -91,8 +91,12 @@ def evaluate(
         "notes": notes,
     }
     if out:
-        inputs = [dataset.folder / part for dataset in opened.values() for part in ("images", "masks")]
-        with claimed(Path(out), EVALUATION, {}, overwrite=EVALUATION.marks(Path(out)), inputs=inputs):
+        inputs = [
+            dataset.folder / part for dataset in opened.values() for part in ("images", "masks")
+        ]
+        with claimed(
+            Path(out), EVALUATION, {}, overwrite=EVALUATION.marks(Path(out)), inputs=inputs
+        ):
             write_json(Path(out) / "scores.json", report)
             _write_cases(Path(out), cases, guess)
     return report

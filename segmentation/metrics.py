@@ -62,7 +62,9 @@ def scores(images: Sequence[Counts]) -> dict[str, Any]:
         "precision": _ratio(tp, tp + fp),
         "recall": recall,
         "pixel_accuracy": _ratio(tp + tn, tp + fp + fn + tn),
-        "class_mean_accuracy": mean([value for value in (recall, specificity) if value is not None]),
+        "class_mean_accuracy": mean(
+            [value for value in (recall, specificity) if value is not None]
+        ),
         "recall_by_size": {name: mean(values) for name, values in by_size.items()},
         "false_alarms": mean([image.alarm for image in quiet]),
     }

@@ -1,6 +1,5 @@
 """The segmentation network, and its weights file."""
 
-import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +7,11 @@ from typing import Any
 import segmentation_models_pytorch as smp
 import timm
 import torch
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from torch import nn
 
 from synth_backend.errors import InputError, require_choice
 from synth_backend.training.depthwise import speed_up_depthwise
+from synth_backend.training.pretrained import downloading
 from synth_backend.training.weights import WEIGHTS_FILE, read_tensors
 
 MODELS = ("unet",)
@@ -50,7 +49,9 @@ class Segmenter(nn.Module):
         _, height, width, _ = images.shape
         pixels = (images.permute(0, 3, 1, 2) - self.mean) / self.std
         if height % STRIDE or width % STRIDE:
-            pixels = nn.functional.pad(pixels, (0, -width % STRIDE, 0, -height % STRIDE), "replicate")
+            pixels = nn.functional.pad(
+                pixels, (0, -width % STRIDE, 0, -height % STRIDE), "replicate"
+            )
         half = self.net(pixels).float()
         logits = nn.functional.interpolate(half, scale_factor=2, mode="bilinear")
         return logits[:, 0, :height, :width]
@@ -63,7 +64,9 @@ def weights_path(run: Path) -> Path:
     """The weights of a run folder, or `run` itself if it is a file."""
     path = run if run.is_file() else run / WEIGHTS_FILE
     if not path.is_file():
-        raise InputError(f"{run} has no {WEIGHTS_FILE}; give the --out folder of `flamesynth train`.")
+        raise InputError(
+            f"{run} has no {WEIGHTS_FILE}; give the --out folder of `flamesynth train`."
+        )
     return path
 
 
@@ -83,21 +86,20 @@ def _unet(architecture: Architecture, pretrained: bool) -> nn.Module:
     """A U-Net that stops at half resolution: the last block has no skip and costs the most."""
     encoder = architecture.encoder
     if ":" in encoder or not timm.is_model(encoder):
-        raise InputError(f"unknown --encoder {encoder!r}; give a timm name, such as resnet18.a1_in1k.")
-    logging.getLogger("timm").setLevel(logging.ERROR)  # it reports the unused classifier
-    try:
-        net = smp.Unet(
-            f"tu-{encoder}",
-            encoder_weights="imagenet" if pretrained else None,
-            decoder_channels=(*architecture.decoder, architecture.decoder[-1]),
-        )
-    except (LocalEntryNotFoundError, HfHubHTTPError):
         raise InputError(
-            f"the pretrained encoder timm/{encoder} could not be downloaded; connect to "
-            "huggingface.co once, or copy another machine's Hugging Face cache and set HF_HOME."
-        ) from None
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"--encoder {encoder} cannot be used in a U-Net: {error}") from None
+            f"unknown --encoder {encoder!r}; give a timm name, such as resnet18.a1_in1k."
+        )
+    with downloading(encoder):
+        try:
+            net = smp.Unet(
+                f"tu-{encoder}",
+                encoder_weights="imagenet" if pretrained else None,
+                decoder_channels=(*architecture.decoder, architecture.decoder[-1]),
+            )
+        except (RuntimeError, ValueError) as error:
+            if isinstance(error, OSError):  # the hub's errors are also ValueErrors
+                raise
+            raise InputError(f"--encoder {encoder} cannot be used in a U-Net: {error}") from None
     del net.decoder.blocks[-1]
     nn.init.constant_(net.segmentation_head[0].bias, -3.0)  # flame is rare
     return net

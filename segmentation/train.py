@@ -17,7 +17,7 @@ from synth_backend.datasets.output import claimed
 from synth_backend.datasets.splits import TRAIN
 from synth_backend.errors import InputError, require_range
 from synth_backend.flames.library import read_library
-from synth_backend.flames.spec import MAX_SEED
+from synth_backend.limits import MAX_SEED
 from synth_backend.provenance import RealFire, inherited
 from synth_backend.training.budget import Budget
 from synth_backend.training.device import choose_device

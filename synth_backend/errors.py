@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A bad file or option. The message is one line that names it and the fix."""
 
 
+class DivergedError(ArithmeticError):
+    """A training loss stopped being a number."""
+
+
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     """Refuse a `value` that is not one of `choices`, suggesting the nearest."""
     if isinstance(value, str) and value in choices:

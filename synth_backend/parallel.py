@@ -13,11 +13,11 @@ import loky
 import psutil
 
 from .errors import require_range
+from .limits import MAX_WORKERS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_WORKERS = 1024
 
 _function: Callable[[Any], Any]  # in a worker: what `parallel_map` was given
 

@@ -1,6 +1,6 @@
 """The blends: each turns a recipe and its background into a picture with labels."""
 
-from dataclasses import replace
+import math
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ from .matching import Look
 from .occlusion import char, occluder
 from .recipe import Blaze, Camera, Recipe
 from .smoke import smoke_layers
-from .sprites import Patch, Sprites
+from .sprites import Sprites, softened
 
 BLENDS = ("physical", "add", "cut")
 _KEPT_CROSSTALK = 0.05  # lets an overexposed flame go white when the scene's camera is unknown
@@ -33,7 +33,11 @@ def plain(
             patch.layers[hidden[patch.window] > 127] = 0
             flame, mask = on_solid(patch.layers, "black"), fire_mask(patch.layers)
             behind = image[patch.window]
-            behind[:] = cv2.add(flame, behind) if blend == "add" else np.where(mask[..., None], flame, behind)
+            behind[:] = (
+                cv2.add(flame, behind)
+                if blend == "add"
+                else np.where(mask[..., None], flame, behind)
+            )
             instances[patch.window] = mask
     return Sample(image, instances, np.zeros(hidden.shape, bool))
 
@@ -93,18 +97,21 @@ def _stack_fire(
     look: Look | None,
 ) -> None:
     size = (scene.shape[1], scene.shape[0])
-    patches = [patch for flame in blaze.flames if (patch := sprites.patch(flame, size))]
+    patches = []
+    for flame in blaze.flames:
+        if patch := sprites.patch(flame, size):
+            # Gas moves upwards while the shutter is open, so that blur is longer than it is wide.
+            smear, lens = blaze.softness * flame.height * size[1], look.blur if look else 0
+            patches.append(
+                softened(patch, math.hypot(smear * 0.7, lens), math.hypot(smear, lens), size)
+            )
     if patches and blaze.occluder:
         invented = occluder(blaze, scene)
         burning = fire_mask(patches[0].layers).view(np.uint8)
         if cv2.mean(invented[patches[0].window], burning)[0] < 255 * _MOST_COVERED:
             hidden = cv2.max(hidden, invented)
     for patch in patches:
-        stack.add(_softened(patch, look.blur) if look else patch, blaze, number, hidden)
-
-
-def _softened(patch: Patch, sigma: float) -> Patch:
-    return replace(patch, layers=cv2.GaussianBlur(patch.layers, (0, 0), sigma)) if sigma else patch
+        stack.add(patch, blaze, number, hidden)
 
 
 def _through_the_same_lens(flames: np.ndarray, glow: np.ndarray, look: Look) -> None:

@@ -42,7 +42,8 @@ def develop(light: np.ndarray, camera: Camera) -> np.ndarray:
     knee = 1 - camera.shoulder
     excess = np.maximum(LEVELS - knee, 0)
     rolled = np.minimum(LEVELS, knee) + camera.shoulder * np.tanh(excess / (camera.shoulder + 1e-9))
-    curve = camera.black_level + (1 - camera.black_level) * to_srgb(rolled) ** camera.gamma
+    tone = to_srgb(rolled) ** camera.gamma
+    curve = camera.black_level + (camera.white_level - camera.black_level) * tone
     table, bloom = encoding_table(curve), _bloom(light, camera.bloom)
     return _develop(light, bloom, mixing.astype(np.float32), table, np.float32(camera.saturation))
 

@@ -12,13 +12,13 @@ from ..datasets.splits import TRAIN, VALIDATION, VALIDATION_SHARE, held_out
 from ..datasets.writing import Sample
 from ..errors import InputError, require_choice, require_range
 from ..flames.clip import Clip
-from ..flames.spec import MAX_SEED
+from ..limits import MAX_SEED
 from ..provenance import RealFire, inherited
 from .blend import BLENDS, physical, plain
 from .config import PasteConfig
 from .dice import Dice
 from .draw import Designer, draw_camera, draw_framing
-from .matching import Look, measure_look
+from .matching import Look, is_dark, measure_look
 from .recipe import Blaze, Framing, Lighting, Recipe
 from .site import Site
 from .sprites import LibrarySprites, Sprites
@@ -33,7 +33,7 @@ _KIND, _BACKGROUND, _FIRES, _SMOKE, _LIGHT, _DECOYS, _CAMERA = range(7)
 _SCENE_KEPT = {
     "fire": {"embers": 0},
     "smoke": {"plume": 0, "veil": 0},
-    "scene": {"zoom": 1, "mirror": 0, "night": 0, "occlusion": 0, "charring": 0},
+    "scene": {"occlusion": 0, "charring": 0},
     "decoys": {"hidden_fire": 0},
 }
 
@@ -102,7 +102,9 @@ class Compositor:
         problem = "no flame is visible; check --at, --height, --region and --occluder."
         for attempt in range(_ATTEMPTS):
             try:
-                recipe, picture = self.draw(index, attempt, split, burning, None if attempt else background)
+                recipe, picture = self.draw(
+                    index, attempt, split, burning, None if attempt else background
+                )
             except UndecodableError as error:
                 problem = f"too few backgrounds can be used: {error}"
                 continue
@@ -130,10 +132,13 @@ class Compositor:
         if self.blend != "physical":
             flames = (Blaze((designer.sprite(dice(_FIRES)),)),) if burning else ()
             return replace(recipe, fires=flames), picture
+        if self.keep_scene:
+            night = is_dark(picture)
+            glow = dice(_LIGHT).log(config.scene.night_glow if night else config.scene.glow)
+            fires = designer.fires(dice(_FIRES), burning, night)
+            return replace(recipe, fires=fires, lighting=Lighting(glow=glow)), picture
         lighting = designer.lighting(dice(_LIGHT))
         fires = designer.fires(dice(_FIRES), burning, lighting.night)
-        if self.keep_scene:
-            return replace(recipe, fires=fires, lighting=Lighting(glow=lighting.glow)), picture
         return replace(
             recipe,
             fires=fires,

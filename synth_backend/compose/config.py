@@ -24,12 +24,15 @@ class FireConfig(Settings):
     close_up_height: Range = setting((0.9, 2.4), "Height of a close-up (log)", 0.002, 4)
     stretch: Range = setting((0.8, 1.7), "Width factor (log)", 0.2, 5)
     lean: Range = setting((-25.0, 25.0), "Lean in degrees", -60, 60)
-    exposure: Range = setting((0.6, 3.5), "Typical flame light, where 1 is white (log)", 0.05, 200)
-    overexposed: float = setting(0.35, "Chance that the flame is overexposed; twice this at night")
+    exposure: Range = setting((0.3, 3.0), "Typical flame light, where 1 is white (log)", 0.05, 200)
+    overexposed: float = setting(0.25, "Chance that the flame is overexposed; twice this at night")
     overexposure: Range = setting((3.0, 30.0), "Light of an overexposed flame (log)", 0.05, 200)
-    green: Range = setting((0.6, 1.6), "Gain of the flame's green channel (log)", 0.1, 4)
+    green: Range = setting((0.45, 1.5), "Gain of the flame's green channel (log)", 0.1, 4)
     blue: Range = setting((0.3, 3.5), "Gain of the flame's blue channel (log)", 0.05, 20)
     opacity: Range = setting((1.0, 5.0), "Factor on the flame's optical depth (log)", 0.1, 20)
+    reddening: Range = setting((0.0, 0.4), "How much redder the flame's dim parts are", 0, 0.5)
+    soft: float = setting(0.6, "Chance that motion and heat haze soften the flame")
+    softness: Range = setting((0.004, 0.03), "That blur over the flame's height (log)", 0.001, 0.2)
     embers: float = setting(0.15, "Chance that a fire throws embers")
 
 
@@ -40,7 +43,7 @@ class SmokeConfig(Settings):
     density: Range = setting((0.6, 6.0), "Optical depth of a plume (log)", 0.01, 50)
     veil_density: Range = setting((0.2, 1.3), "Optical depth of smoke in front (log)", 0.01, 50)
     albedo: Range = setting((0.015, 0.7), "From black smoke to white (log)", 0.001, 1)
-    scatter: Range = setting((0.05, 0.7), "Firelight that smoke gives back (log)", 0.001, 10)
+    scatter: Range = setting((0.03, 0.6), "Firelight that smoke gives back (log)", 0.001, 10)
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class CameraConfig(Settings):
     shoulder: Range = setting((0.0, 0.6), "Share of the range in which highlights roll off", 0, 0.9)
     gamma: Range = setting((0.8, 1.3), "Contrast of the tone curve (log)", 0.2, 5)
     black_level: Range = setting((-0.03, 0.05), "Lift of black, as a share of white", -0.3, 0.3)
+    white_level: Range = setting((0.85, 1.05), "Where white ends up; above 1 clips", 0.3, 1.5)
     saturation: Range = setting((0.7, 1.35), "Colour saturation", 0, 3)
     bloom: Range = setting((0.004, 0.08), "Share of clipped light that spreads (log)", 0, 1)
     blur: Range = setting((0.0, 0.9), "Lens blur in pixels", 0, 20)

@@ -74,7 +74,8 @@ class Designer:
         height = self._height(dice)
         count = (1 if self.site.at else dice.count(fire.another_fire, MOST_FIRES)) if burning else 0
         fires = [
-            self._blaze(dice, height * (dice.log((0.25, 1.0)) if n else 1), gain) for n in range(count)
+            self._blaze(dice, height * (dice.log((0.25, 1.0)) if n else 1), gain)
+            for n in range(count)
         ]
         if dice.chance(self.config.decoys.hidden_fire * (0.3 if burning else 1)):
             fires.append(replace(self._blaze(dice, min(height, 0.6), gain), hidden=True))
@@ -104,6 +105,8 @@ class Designer:
             flames=tuple(flames),
             gain=_colour(gain * dice.log((0.8, 1.25))),
             opacity=dice.log(fire.opacity),
+            reddening=dice.even(fire.reddening),
+            softness=dice.log(fire.softness) if dice.chance(fire.soft) else 0.0,
             occluder=dice.pick(KINDS) if dice.chance(scene.occlusion) else None,
             charring=dice.even((0.4, 0.97)) if dice.chance(scene.charring) else 0.0,
             embers=int(dice.log((5, 80))) if dice.chance(fire.embers) else 0,
@@ -175,7 +178,9 @@ class Designer:
 
 def draw_framing(dice: Dice, config: PasteConfig) -> Framing:
     scene = config.scene
-    return Framing(dice.even(scene.zoom), dice.even((0, 1)), dice.even((0, 1)), dice.chance(scene.mirror))
+    return Framing(
+        dice.even(scene.zoom), dice.even((0, 1)), dice.even((0, 1)), dice.chance(scene.mirror)
+    )
 
 
 def draw_camera(dice: Dice, config: CameraConfig) -> Camera:
@@ -185,6 +190,7 @@ def draw_camera(dice: Dice, config: CameraConfig) -> Camera:
         shoulder=dice.even(config.shoulder),
         gamma=dice.log(config.gamma),
         black_level=dice.even(config.black_level),
+        white_level=dice.even(config.white_level),
         saturation=dice.even(config.saturation),
         bloom=dice.log(config.bloom),
         blur=dice.even(config.blur),
@@ -196,9 +202,7 @@ def draw_camera(dice: Dice, config: CameraConfig) -> Camera:
 
 
 def _frame(dice: Dice, clip: Clip) -> tuple[str, int]:
-    """A frame in which the flame is not a mere spark of itself."""
-    tall = [n for n, box in enumerate(clip.boxes) if box and box[3] - box[1] >= 0.5 * clip.height]
-    return clip.id, dice.pick(tall)
+    return clip.id, dice.pick(clip.developed_frames)
 
 
 def _tint(kelvin: float) -> np.ndarray:

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..flames.layers import VISIBLE
+from ..flames.layers import SMOKY, visible_from
 from ..kernels import f32, interpolate4, kernel
 from .recipe import Blaze
 from .sprites import Patch
-
-_SMOKY = 0.3  # opacity from which a pixel is smoke
-# The camera that overexposes a flame also lifts its faint fringe, which nobody would call flame.
-_FRINGE = 0.1  # of the fire's typical light
 
 
 @dataclass(frozen=True)
@@ -26,16 +22,19 @@ class FlameStack:
     def empty(cls, size: tuple[int, int]) -> "FlameStack":
         shape = size[::-1]
         return cls(
-            np.zeros((*shape, 4), np.float32), np.zeros(shape, np.float32), np.zeros(shape, np.uint8)
+            np.zeros((*shape, 4), np.float32),
+            np.zeros(shape, np.float32),
+            np.zeros(shape, np.uint8),
         )
 
     def add(self, patch: Patch, blaze: Blaze, number: int, hidden: np.ndarray) -> None:
         """Put a flame in front. `hidden` is (H, W) uint8, 255 where something covers it."""
         gain = np.array(blaze.gain, np.float32) / np.float32(patch.level)
         corner = (patch.window[1].start, patch.window[0].start)
-        threshold = max(VISIBLE, _FRINGE * blaze.gain[0])
+        threshold = visible_from(blaze.gain[0])
+        look = (blaze.opacity, blaze.reddening, patch.level)
         own = (self.layers, self.strongest, self.owner)
-        _add(*own, patch.layers, *corner, hidden, gain, blaze.opacity, threshold, number)
+        _add(*own, patch.layers, *corner, hidden, gain, *look, threshold, number)
 
     def labels(self, smoke: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(H, W) uint8 instances numbered from 1 without gaps, and the (H, W) bool smoke mask."""
@@ -53,6 +52,8 @@ def _add(
     hidden: np.ndarray,
     gain: np.ndarray,
     thickness: float,
+    reddening: float,
+    level: float,
     threshold: float,
     number: int,
 ) -> None:
@@ -65,9 +66,12 @@ def _add(
             y, x = top + j, left + i
             seen = one - f32(hidden[y, x]) * f32(1 / 255)
             clear = one - seen * k * opacity / (one + (k - one) * opacity)
-            peak = f32(0)
+            # Dim parts are cooler, so they lose green, and blue twice over.
+            body = max(patch[j, i, 0], patch[j, i, 2])
+            cooling = one + f32(2 * reddening) * (body - f32(level)) / (body + f32(level))
+            peak, tint = f32(0), one
             for c in range(3):
-                light = patch[j, i, c] * gain[c]
+                light, tint = patch[j, i, c] * gain[c] * tint, tint * cooling
                 layers[y, x, c] = layers[y, x, c] * clear + light * seen
                 peak = max(peak, light)
             layers[y, x, 3] = one - (one - layers[y, x, 3]) * clear
@@ -102,5 +106,5 @@ def _labels(
                 instances[y, x] = numbers[owner[y, x]]
             else:
                 clear = (one - behind) * (one - in_front) * (one - layers[y, x, 3])
-                smoky[y, x] = clear < 1 - _SMOKY
+                smoky[y, x] = clear < 1 - SMOKY
     return instances, smoky

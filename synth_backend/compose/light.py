@@ -31,7 +31,9 @@ def firelight(sources: list[tuple[Patch, np.ndarray, float]], size: tuple[int, i
         # A near and a far Gaussian stand in for the inverse square law.
         for reach, weight in ((0.2, 1.0), (0.7, 3.0)):
             sigma = min(max(reach * tall, 0.6), _COARSE / 3)
-            total += weight * cv2.GaussianBlur(emitted, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
+            total += weight * cv2.GaussianBlur(
+                emitted, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT
+            )
     return total
 
 
@@ -103,7 +105,9 @@ def _shade(
             for c in range(3):
                 albedo = decoding[background[y, x, c]]
                 cloud = (smoke_light[c] + scatter * fire[c] * f32(0.4)) * shade
-                light = albedo * ambient[c] * dusk + (albedo + f32(0.02)) * solid * firelit * fire[c]
+                light = (
+                    albedo * ambient[c] * dusk + (albedo + f32(0.02)) * solid * firelit * fire[c]
+                )
                 light += out[y, x, c]
                 light += (cloud - light) * behind
                 light += (cloud * cold - light) * opacity + flames[y, x, c]

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 _MONOCHROME_SPREAD = 4  # 8-bit levels between channels
+_NIGHT_LEVEL = 45  # of 255
 _SHARPEST = 0.6  # pixels: the edge blur that a sharp picture, and a rendered flame, already has
 _PROBE_BLUR = 1.5  # pixels
 
@@ -22,6 +23,11 @@ def measure_look(image: np.ndarray) -> Look:
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     spread = np.ptp(image[::4, ::4], axis=2)
     return Look(_noise(grey), _blur(grey), bool(np.percentile(spread, 99) <= _MONOCHROME_SPREAD))
+
+
+def is_dark(image: np.ndarray) -> bool:
+    """Whether an (H, W, 3) uint8 sRGB picture was taken at night."""
+    return bool(np.median(image[::8, ::8]) < _NIGHT_LEVEL)
 
 
 def _noise(grey: np.ndarray) -> float:

@@ -72,7 +72,9 @@ def char(blaze: Blaze, background: np.ndarray) -> None:
     rows, columns = around(blaze, (width, height), 1.0)
     part = background[rows, columns]
     if part.size:
-        blotches = Dice(blaze.seed, 1).rng.uniform(0.5, 1.8, (9, 9)) * np.outer(*[np.hanning(9)] * 2)
+        blotches = Dice(blaze.seed, 1).rng.uniform(0.5, 1.8, (9, 9)) * np.outer(
+            *[np.hanning(9)] * 2
+        )
         left = (255 * (1 - blaze.charring * np.minimum(blotches, 1))).astype(np.uint8)
         shade = cv2.cvtColor(cv2.resize(left, part.shape[1::-1]), cv2.COLOR_GRAY2RGB)
         part[:] = cv2.multiply(part, shade, scale=1 / 255)

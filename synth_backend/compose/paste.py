@@ -8,9 +8,10 @@ from pathlib import Path
 from ..datasets.backgrounds import Backgrounds
 from ..datasets.output import Shard, claimed
 from ..datasets.splits import FEWEST_SOURCES, VALIDATION
-from ..datasets.writing import DATASET, MAX_SAMPLES, DatasetWriter
+from ..datasets.writing import DATASET, DatasetWriter
 from ..errors import require_range
 from ..flames.library import read_library
+from ..limits import MAX_SAMPLES
 from ..parallel import parallel_map
 from ..progress import Progress, console_progress
 from .compositor import Compositor

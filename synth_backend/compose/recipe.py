@@ -30,6 +30,8 @@ class Blaze:
     flames: tuple[Sprite, ...]
     gain: Colour = WHITE  # on the clip's typical emission
     opacity: float = 1.0  # factor on optical depth
+    reddening: float = 0.0
+    softness: float = 0.0  # blur, over each flame's height
     occluder: str | None = None  # one of occlusion.KINDS
     charring: float = 0.0
     embers: int = 0
@@ -78,6 +80,7 @@ class Camera:
     shoulder: float = 0.0
     gamma: float = 1.0
     black_level: float = 0.0
+    white_level: float = 1.0
     saturation: float = 1.0
     bloom: float = 0.0
     blur: float = 0.0

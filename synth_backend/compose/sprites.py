@@ -16,7 +16,7 @@ from ..kernels import f32, kernel
 from .recipe import Sprite
 
 _CACHE_BYTES = 900 << 20
-_COARSEST = 4  # halvings
+_COARSEST = 6  # halvings
 # Every half float by its bits: looking them up is several times faster than NumPy's cast.
 _HALF_FLOATS = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
@@ -52,7 +52,7 @@ class LibrarySprites:
         clip = self._clips[sprite.clip]
         _, top, _, bottom = clip.boxes[sprite.frame] or (0, 0, 0, 1)
         scale = sprite.height * size[1] / (bottom - top)
-        halvings = min(max(0, math.floor(0.3 - math.log2(scale))), _COARSEST)
+        halvings = halvings_for(scale)
         layers, corner = self._shrunk(clip, sprite.frame, halvings)
         base = ((clip.base[0] - corner[0]) / 2**halvings, (bottom - corner[1]) / 2**halvings)
         return warped(layers, base, scale * 2**halvings, clip.level, sprite, size)
@@ -64,13 +64,18 @@ class LibrarySprites:
             stored, corner = read_layers(clip.layers_path(frame))
             pyramid = [_widened(stored.view(np.uint16), _HALF_FLOATS)]
             for _ in range(_COARSEST):
-                pyramid.append(_halved(pyramid[-1]))
+                pyramid.append(halved(pyramid[-1]))
             with self._lock:
                 # Full-size frames would crowd out all the rest, and are seldom wanted twice.
                 for level in range(max(halvings, 1), _COARSEST + 1):
                     self._cache[clip.id, frame, level] = (pyramid[level], corner)
             held = (pyramid[halvings], corner)
         return held
+
+
+def halvings_for(scale: float) -> int:
+    """How often to halve layers first, so that showing them at `scale` does not alias."""
+    return min(max(0, math.floor(0.3 - math.log2(scale))), _COARSEST)
 
 
 @kernel
@@ -82,7 +87,7 @@ def _widened(bits: np.ndarray, half_floats: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _halved(layers: np.ndarray) -> np.ndarray:
+def halved(layers: np.ndarray) -> np.ndarray:
     """Each pixel is the mean of four, with nothing beyond an odd side."""
     height, width, _ = layers.shape
     half = np.zeros(((height + 1) // 2, (width + 1) // 2, 4), np.float32)
@@ -115,3 +120,22 @@ def warped(
     matrix = np.column_stack([linear, shift - (left, top) + linear @ (0.5, 0.5) - 0.5])
     pixels = cv2.warpAffine(layers, matrix, (int(right - left), int(bottom - top)))
     return Patch((slice(top, bottom), slice(left, right)), pixels, level)
+
+
+def softened(patch: Patch, across: float, up: float, size: tuple[int, int]) -> Patch:
+    """The patch under a near-Gaussian blur of these sigmas in pixels, grown to hold it."""
+    if up < 0.35:
+        return patch
+    (rows, columns), reach = patch.window, math.ceil(2.5 * up)
+    top, bottom = min(reach, rows.start), min(reach, size[1] - rows.stop)
+    left, right = min(reach, columns.start), min(reach, size[0] - columns.stop)
+    layers = cv2.copyMakeBorder(patch.layers, top, bottom, left, right, cv2.BORDER_CONSTANT)
+    if up < 3:
+        layers = cv2.GaussianBlur(layers, (0, 0), across, sigmaY=up)
+    else:  # two box filters cost the same at any width
+        box = (int(2.45 * across) | 1, int(2.45 * up) | 1)
+        layers = cv2.blur(cv2.blur(layers, box), box)
+    window = np.s_[
+        rows.start - top : rows.stop + bottom, columns.start - left : columns.stop + right
+    ]
+    return Patch(window, layers, patch.level)

@@ -54,7 +54,9 @@ class Backgrounds:
     def files(self) -> list[Path]:
         """The image files that can be decoded."""
         if self.video:
-            raise InputError(f"{self.source} is a video; without --flames, give a folder of images.")
+            raise InputError(
+                f"{self.source} is a video; without --flames, give a folder of images."
+            )
         return [Path(str(self.places[key])) for key in self.groups]
 
     def read(self, key: str, shortest: int | None = None) -> np.ndarray:

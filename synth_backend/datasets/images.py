@@ -13,13 +13,12 @@ from PIL import Image, ImageOps
 from pillow_heif import register_heif_opener
 
 from ..errors import InputError, require_range
+from ..limits import MAX_PIXELS, MAX_SAMPLE_SIDE, MIN_SIDE
 from .files import visible_files, write_bytes
 
 register_heif_opener()
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif")
-MIN_SIDE, MAX_SIDE = 16, 8192  # pixels, for sizes that the user asks for
-MAX_PIXELS = 80_000_000  # for files that we read
 JPEG_QUALITY = 95
 
 
@@ -27,7 +26,7 @@ class UndecodableError(InputError):
     """A file was read, but is not a picture that we can use."""
 
 
-def require_size(size: tuple[int, int], max_side: int = MAX_SIDE) -> None:
+def require_size(size: tuple[int, int], max_side: int = MAX_SAMPLE_SIDE) -> None:
     for name, side in zip(("width", "height"), size, strict=True):
         require_range(f"the {name} in --size", side, MIN_SIDE, max_side, "pixels")
 

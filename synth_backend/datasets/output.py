@@ -66,7 +66,9 @@ def claimed(
 
     lock = content_hash(os.fsencode(f"{Path.home()} {out.resolve()} {shard}"))
     try:
-        running = FileLock(Path(tempfile.gettempdir()) / f"flamesynth-{lock}.lock").acquire(timeout=0)
+        running = FileLock(Path(tempfile.gettempdir()) / f"flamesynth-{lock}.lock").acquire(
+            timeout=0
+        )
     except Timeout:
         raise InputError(f"another job is writing {out}; wait for it to end.") from None
     with running:

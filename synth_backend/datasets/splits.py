@@ -71,7 +71,10 @@ def _leaders(plain: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
     parents = np.arange(len(plain))
     for i in range(len(plain)):
         for j in range(i):
-            if min(_bit_count(plain[i] ^ plain[j]), _bit_count(plain[i] ^ mirrored[j])) <= _NEAR_BITS:
+            if (
+                min(_bit_count(plain[i] ^ plain[j]), _bit_count(plain[i] ^ mirrored[j]))
+                <= _NEAR_BITS
+            ):
                 a, b = _leader(parents, i), _leader(parents, j)
                 parents[max(a, b)] = min(a, b)
     return np.array([_leader(parents, i) for i in range(len(plain))])

@@ -1,6 +1,5 @@
 """Writing a dataset in fixed chunks, so that any number of workers and restarts give one result."""
 
-import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,12 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from .files import atomic, write_bytes
+from .files import atomic, write_json_lines
 from .images import write_image, write_mask
 from .output import OutputFormat, Shard
 
 MANIFEST = "manifest.jsonl"
-MAX_SAMPLES = 10_000_000
 DATASET = OutputFormat(
     "dataset.json",
     "flamesynth-dataset",
@@ -57,7 +55,9 @@ class DatasetWriter:
     def image_path(self, index: int) -> Path:
         return self.folder / "images" / f"{index:07d}{self.suffix}"
 
-    def write(self, index: int, sample: Sample, split: str, sources: Iterable[str]) -> dict[str, Any]:
+    def write(
+        self, index: int, sample: Sample, split: str, sources: Iterable[str]
+    ) -> dict[str, Any]:
         """Save one sample, and return the start of its manifest row."""
         name = f"{index:07d}"
         write_mask(self.folder / "masks" / f"{name}.png", sample.mask)
@@ -74,7 +74,7 @@ class DatasetWriter:
         }
 
     def commit(self, chunk: range, rows: Iterable[Mapping[str, Any]]) -> None:
-        write_bytes(self._rows_path(chunk), "".join(json.dumps(row) + "\n" for row in rows).encode())
+        write_json_lines(self._rows_path(chunk), rows)
 
     def finish(self) -> None:
         """Merge the chunks into the manifest, if every shard is done."""

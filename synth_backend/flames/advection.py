@@ -14,7 +14,9 @@ def advect(fields: np.ndarray, dt: float, scratch: np.ndarray, out: np.ndarray) 
         for y in range(ny):
             for x in range(nx):
                 u, v, w = fields[z, y, x, 0], fields[z, y, x, 1], fields[z, y, x, 2]
-                came = interpolate8(fields, (f32(x) - u * step, f32(y) - v * step, f32(z) - w * step))
+                came = interpolate8(
+                    fields, (f32(x) - u * step, f32(y) - v * step, f32(z) - w * step)
+                )
                 for c in range(8):
                     scratch[z, y, x, c] = came[c]
     for z in prange(nz):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..datasets.images import write_image, write_mask
 from ..datasets.videos import video_writer
 from ..errors import InputError
 from ..provenance import RealFire
-from .layers import VISIBLE, Box, bounding_box, brightest, on_solid, write_layers
+from .layers import SMOKY, VISIBLE, Box, bounding_box, brightest, on_solid, write_layers
 from .spec import FlameSpec
 
 CLIP_FILE, CLIP_FORMAT, CLIP_VERSION = "clip.json", "flamesynth-clip", 1
@@ -54,6 +55,11 @@ class Clip:
         """Whether it is a turbulent, sooty fire, and not the tame flame of a candle or a burner."""
         return not self.spec or (self.spec.turbulence > 0.3 and self.spec.premixing < 0.5)
 
+    @cached_property
+    def developed_frames(self) -> list[int]:
+        """The frames in which the flame is not a mere spark of itself."""
+        return [n for n, box in enumerate(self.boxes) if box and box[3] - box[1] >= self.height / 2]
+
     def layers_path(self, frame: int) -> Path:
         return self.folder / "layers" / f"{frame:05d}.exr"
 
@@ -75,13 +81,15 @@ def write_clip(
         for index, layers in enumerate(frames):
             peak, picture = brightest(layers), on_solid(layers, background)
             mask = peak > VISIBLE
-            hashes.append(content_hash(write_layers(folder / "layers" / f"{index:05d}.exr", layers)))
+            hashes.append(
+                content_hash(write_layers(folder / "layers" / f"{index:05d}.exr", layers))
+            )
             write_image(folder / "frames" / f"{index:05d}.png", picture)
             write_mask(folder / "masks" / f"{index:05d}.png", mask)
             add_frame(picture)
             boxes.append(bounding_box(mask))
             burning = burning + mask
-            smoke += np.count_nonzero((layers[..., 3] > 0.3) & ~mask)
+            smoke += np.count_nonzero((layers[..., 3] > SMOKY) & ~mask)
             if boxes[-1]:
                 levels.append(np.median(peak[mask][::4]))
     base, height = _stance(burning, [box for box in boxes if box])

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import require_range
+from ..limits import MAX_GRID, MIN_GRID
 from .sources import GRAVITY, Source
-
-MIN_GRID, MAX_GRID = 24, 256
 
 _HEADROOM = 1.95  # flame heights above the source: puffs reach well past the mean height
 _SIDE_ROOM = 0.36  # flame heights beside the source
@@ -48,6 +47,11 @@ class Domain:
         return cls((nx, ny, nz), cell, (x, y, z), height / cell, (height / GRAVITY) ** 0.5, froude)
 
     @property
+    def flame_height(self) -> float:
+        """In metres."""
+        return self.flame_cells * self.cell
+
+    @property
     def shape(self) -> tuple[int, int, int]:
         """Array shape: Z, Y, X."""
         return self.cells[2], self.cells[1], self.cells[0]
@@ -65,4 +69,6 @@ class Domain:
             return t * t * (3 - 2 * t)
 
         nx, ny, nz = self.cells
-        return ramp(nz, 1, top)[:, None, None] * ramp(ny, side, side)[:, None] * ramp(nx, side, side)
+        return (
+            ramp(nz, 1, top)[:, None, None] * ramp(ny, side, side)[:, None] * ramp(nx, side, side)
+        )

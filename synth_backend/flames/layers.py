@@ -14,10 +14,18 @@ from ..datasets.files import write_bytes
 from ..errors import InputError
 from ..kernels import f32, kernel
 
-VISIBLE = 0.12  # linear emission, in the brightest channel, from which a pixel is flame
+# Emission, in its brightest channel and with white at 1, is flame from this share of the fire's
+# typical light: the eye judges a flame's edge against its body. The limits hold at any exposure.
+VISIBLE, _VISIBLE_LIMITS = 0.1, (0.04, 0.6)
+SMOKY = 0.3  # opacity from which a pixel that is not flame is smoke
 BACKGROUNDS = {"black": 0.0, "white": 1.0}
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom; the last two are exclusive
+
+
+def visible_from(typical: float) -> float:
+    """The threshold for a fire whose typical light, at the picture's exposure, is `typical`."""
+    return min(max(VISIBLE * typical, _VISIBLE_LIMITS[0]), _VISIBLE_LIMITS[1])
 
 
 def brightest(layers: np.ndarray) -> np.ndarray:
@@ -61,7 +69,12 @@ def _on_solid(layers: np.ndarray, background: float, table: np.ndarray) -> np.nd
 def write_layers(path: Path, layers: np.ndarray) -> bytes:
     """Save as half-float premultiplied RGBA, cropped to what is drawn; returns the file's bytes."""
     height, width, _ = layers.shape
-    left, top, right, bottom = bounding_box((layers[..., 3] > 0) | fire_mask(layers)) or (0, 0, 1, 1)
+    left, top, right, bottom = bounding_box((layers[..., 3] > 0) | fire_mask(layers)) or (
+        0,
+        0,
+        1,
+        1,
+    )
     header = {
         "compression": OpenEXR.ZIP_COMPRESSION,
         "type": OpenEXR.scanlineimage,
@@ -83,3 +96,11 @@ def read_layers(path: Path) -> tuple[np.ndarray, tuple[int, int]]:
             return file.channels()["RGBA"].pixels, (int(left), int(top))
     except (RuntimeError, KeyError, ValueError, IndexError):
         raise InputError(f"{path} is damaged; delete its clip folder and make it again.") from None
+
+
+def whole_layers(path: Path, size: tuple[int, int]) -> np.ndarray:
+    """The layers of a whole frame of (width, height)."""
+    crop, (left, top) = read_layers(path)
+    layers = np.zeros((*size[::-1], 4), np.float32)
+    layers[top : top + crop.shape[0], left : left + crop.shape[1]] = crop
+    return layers

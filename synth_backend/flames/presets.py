@@ -10,9 +10,10 @@ import tomli_w
 
 from ..datasets.files import write_bytes
 from ..errors import InputError, require_choice, require_range
+from ..limits import MAX_SEED
 from ..settings import Range, read_toml
 from .sources import GRAVITY, flame_height
-from .spec import MAX_SEED, FlameSpec
+from .spec import FlameSpec
 
 PRESETS = {
     "pool": FlameSpec(),
@@ -55,24 +56,30 @@ def random_spec(seed: int, index: int = 0) -> FlameSpec:
     require_range("the seed", seed, 0, MAX_SEED)
     rng = np.random.default_rng([seed, index])
     base = PRESETS[VARIETY.cycle[(seed + index) % len(VARIETY.cycle)]]
-    base = replace(
-        base,
-        size=base.size * rng.uniform(*VARIETY.size_factor),
-        intensity=base.intensity * rng.uniform(*VARIETY.intensity_factor),
-    )
+    return varied(replace(base, size=base.size * rng.uniform(*VARIETY.size_factor)), rng)
+
+
+def varied(base: FlameSpec, rng: np.random.Generator) -> FlameSpec:
+    """Another fire on the same fuel source, from another angle."""
+    intensity = base.intensity * rng.uniform(*VARIETY.intensity_factor)
+    base = replace(base, intensity=max(0.1, min(intensity, 100)))
     draught = math.sqrt(GRAVITY * flame_height(base)) * base.turbulence
     drawn = {
         "size": base.size,
         "intensity": base.intensity,
         "wind": draught * rng.uniform(*VARIETY.wind_froude),
-        "turbulence": min(1.0, base.turbulence * rng.uniform(*VARIETY.turbulence_factor)),
+        "turbulence": base.turbulence * rng.uniform(*VARIETY.turbulence_factor),
         "colour_temperature": base.colour_temperature + rng.uniform(*VARIETY.kelvin_shift),
-        "soot": min(1.0, base.soot * rng.uniform(*VARIETY.soot_factor)),
+        "soot": base.soot * rng.uniform(*VARIETY.soot_factor),
         "azimuth": base.azimuth + rng.uniform(*VARIETY.azimuth_shift),
         "elevation": base.elevation + rng.uniform(*VARIETY.elevation_shift),
         "distance": rng.uniform(*VARIETY.distance),
     }
-    rounded = {name: float(f"{value:.4g}") for name, value in drawn.items()}
+    rounded = {
+        name: float(f"{min(max(drawn[name], about.low), about.high):.4g}")
+        for name, _, about in base.described()
+        if name in drawn
+    }
     return base.updated({**rounded, "seed": int(rng.integers(MAX_SEED))})
 
 

@@ -60,7 +60,11 @@ def _combine(weights: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
 
 @threaded_kernel
 def _transform(
-    values: np.ndarray, x_columns: np.ndarray, y_rows: np.ndarray, z_rows: np.ndarray, out: np.ndarray
+    values: np.ndarray,
+    x_columns: np.ndarray,
+    y_rows: np.ndarray,
+    z_rows: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     nz, ny, nx = values.shape
     for z in prange(nz):

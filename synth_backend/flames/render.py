@@ -10,22 +10,19 @@ import numpy as np
 from ..datasets.images import require_size
 from ..datasets.output import Shard, claimed
 from ..errors import require_choice, require_range
+from ..limits import MAX_CLIP_SIDE, MAX_CLIPS, MAX_FRAMES, MAX_GRID, MAX_SEED, MIN_GRID
 from ..parallel import parallel_map
 from ..progress import Progress, console_progress
 from .clip import CLIP_FILE, write_clip
 from .cycles import run_worker, worker_command
-from .domain import MAX_GRID, MIN_GRID
 from .fire import Fire
 from .layers import BACKGROUNDS
 from .library import LIBRARY, clip_folder
 from .presets import random_spec
-from .spec import MAX_SEED, FlameSpec
+from .spec import SOLVER_VERSION, FlameSpec
 
 ENGINES = ("direct", "cycles")
 VARIED_CLIPS = 48
-MAX_CLIPS = MAX_FRAMES = 99_999
-MAX_SIDE = 4096  # pixels
-SOLVER_VERSION = 1  # raise when the same spec gives another flame
 
 
 @dataclass(frozen=True)
@@ -71,13 +68,15 @@ def render_library(
     require_range("--frames", frames, 1, MAX_FRAMES)
     require_range("--grid", grid, MIN_GRID, MAX_GRID)
     require_range("--seed", seed, 0, MAX_SEED)
-    require_size(size, MAX_SIDE)
+    require_size(size, MAX_CLIP_SIDE)
     require_choice("engine", engine, ENGINES)
     require_choice("background", background, BACKGROUNDS)
     if engine == "cycles":
         blender, workers = blender or worker_command(), workers or 1  # Cycles uses every core
 
-    template = ClipJob(replace(spec or FlameSpec(), seed=seed), frames, size, grid, engine, background)
+    template = ClipJob(
+        replace(spec or FlameSpec(), seed=seed), frames, size, grid, engine, background
+    )
     job = {**asdict(template), "varied": spec is None, "clips": clips, "solver": SOLVER_VERSION}
     with claimed(out, LIBRARY, job, overwrite=overwrite, shard=shard):
         mine = range(shard[0], clips, shard[1])
@@ -110,6 +109,6 @@ def _render_numbered(
     job = replace(template, spec=random_spec(seed, index) if varied else following)
     folder = clip_folder(out, index)
     if job.engine == "cycles":
-        run_worker(blender, {"task": "clip", "job": asdict(job), "folder": str(folder.resolve())})
+        run_worker(blender, {"task": "clip", **asdict(job), "folder": str(folder.resolve())})
     else:
         render_clip(job, folder, lambda fire: map(fire.draw, fire.volumes(job.frames)))

@@ -167,7 +167,9 @@ def _burn(
                 u, v, w = f[z, y, x, U], f[z, y, x, V], f[z, y, x, W]
                 fuel, heat, soot = f[z, y, x, FUEL], f[z, y, x, TEMPERATURE], f[z, y, x, SOOT]
                 inside = interior[z, y, x]
-                f[z, y, x, LAG] = (f[z, y, x, LAG] + (f32(DETAIL_RISE) * height - w) * dt) * lag_decay
+                f[z, y, x, LAG] = (
+                    f[z, y, x, LAG] + (f32(DETAIL_RISE) * height - w) * dt
+                ) * lag_decay
                 if inside > 0 and (heat + soot > 0.002 or release[z, y, x] > 0):
                     a, b, c, gust = noise_at(
                         noise,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..errors import InputError
 from .spec import FlameSpec
 
 GRAVITY = 9.81  # m/s^2
@@ -41,16 +42,29 @@ def shaped_source(spec: FlameSpec) -> Source:
     return Source(points, flame_height(spec), outflow.get(spec.shape, (0.0, 0.0, 0.0)))
 
 
-def surface_source(spec: FlameSpec, triangles: np.ndarray) -> Source:
-    """A burning surface, from (N, 3, 3) triangle corners in metres; it replaces shape and size."""
-    rng = np.random.default_rng([spec.seed, 1])
-    edges = triangles[:, 1:] - triangles[:, :1]
-    areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1).astype(np.float64) / 2
-    chosen = triangles[rng.choice(len(areas), 4 * _POINTS, p=areas / areas.sum())]
-    points = (rng.dirichlet(np.ones(3), len(chosen))[..., None] * chosen).sum(axis=1)
-    middle_extent = np.sort(np.ptp(points, axis=0))[1]
-    diameter = min(math.sqrt(4 * areas.sum() / math.pi), middle_extent)
-    return Source(points, heskestad_height(diameter, spec.intensity))
+@dataclass(frozen=True)
+class Surface:
+    """A burning surface. It stands in for a spec's shape and size."""
+
+    points: np.ndarray  # (N, 3) metres
+    diameter: float  # of the pool that burns as tall
+
+    @classmethod
+    def of(cls, triangles: np.ndarray) -> "Surface":
+        """From (N, 3, 3) triangle corners in metres."""
+        rng = np.random.default_rng(0)
+        edges = (triangles[:, 1:] - triangles[:, :1]).astype(np.float64)
+        areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1) / 2
+        if not areas.sum() > 0:
+            raise InputError("the mesh has no faces to burn.")
+        chosen = triangles[rng.choice(len(areas), 2 * _POINTS, p=areas / areas.sum())]
+        points = (rng.dirichlet(np.ones(3), len(chosen))[..., None] * chosen).sum(axis=1)
+        # A long, thin surface burns only as tall as a pool of its width.
+        width = np.sort(np.ptp(points, axis=0))[1]
+        return cls(points, float(min(math.sqrt(4 * areas.sum() / math.pi), width)))
+
+    def source(self, spec: FlameSpec) -> Source:
+        return Source(self.points, heskestad_height(self.diameter, spec.intensity))
 
 
 def _unit_points(shape: str, rng: np.random.Generator) -> np.ndarray:

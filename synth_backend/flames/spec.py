@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from ..limits import MAX_SEED
 from ..settings import Settings, setting
 
-MAX_SEED = 2**31 - 1
+SOLVER_VERSION = 1  # raise when the same spec gives another flame
+
+# Add to the end only: a .blend stores the position in this list.
 SHAPES = ("disc", "ring", "line", "crib", "patches", "window", "nozzle", "wick")
 
 

@@ -1,19 +1,18 @@
 """A run's metrics log and its plot."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ..datasets.files import atomic, write_bytes
+from ..datasets.files import atomic, write_json_lines
 
 Row = dict[str, float]
 
 
 def write_curves(run: Path, rows: Sequence[Row]) -> None:
     """Write metrics.jsonl, and curves.png with one panel per metric."""
-    write_bytes(run / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
+    write_json_lines(run / "metrics.jsonl", rows)
     names = [n for n in {n: 0 for row in rows for n in row} if n not in ("step", "seconds")]
     figure = Figure(figsize=(3.2 * len(names), 3), layout="tight")
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):

@@ -29,7 +29,9 @@ class _DepthwiseConv2d(nn.Conv2d):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if not (self.training and input.is_cpu):
             return super().forward(input)
-        result: torch.Tensor = _Depthwise.apply(input, self.weight, self.bias, self.stride, self.padding)
+        result: torch.Tensor = _Depthwise.apply(
+            input, self.weight, self.bias, self.stride, self.padding
+        )
         return result
 
 
@@ -48,7 +50,14 @@ class _Depthwise(torch.autograd.Function):
         taps = weight.detach()[:, 0].permute(1, 2, 0).contiguous()
         x_gradient, taps_gradients = torch.empty_like(_pixels(x)), torch.zeros(len(x), *taps.shape)
         bias_gradients = torch.zeros(len(x), len(weight))
-        arrays = (_pixels(x), _pixels(gradients[0]), taps, x_gradient, taps_gradients, bias_gradients)
+        arrays = (
+            _pixels(x),
+            _pixels(gradients[0]),
+            taps,
+            x_gradient,
+            taps_gradients,
+            bias_gradients,
+        )
         _backward(*(_bits(array) for array in arrays), *ctx.geometry)
         weight_gradient = taps_gradients.sum(0).permute(2, 0, 1)[:, None]
         bias_gradient = bias_gradients.sum(0) if ctx.biased else None
@@ -128,7 +137,12 @@ def _backward_one(
                 bias_gradient[c] += passed[j, i, c]
             for v in range(max(0, -y0), min(taps.shape[0], height - y0)):
                 for u in range(max(0, -x0), min(taps.shape[1], width - x0)):
-                    row, column, a, b = np.uint64(y0 + v), np.uint64(x0 + u), np.uint64(v), np.uint64(u)
+                    row, column, a, b = (
+                        np.uint64(y0 + v),
+                        np.uint64(x0 + u),
+                        np.uint64(v),
+                        np.uint64(u),
+                    )
                     for c in range(channels):
                         total[row, column, c] += passed[j, i, c] * taps[a, b, c]
                         taps_gradient[a, b, c] += passed[j, i, c] * seen[row, column, c]

@@ -13,6 +13,7 @@ from torch import nn
 from tqdm import tqdm
 
 from ..datasets.output import OutputFormat
+from ..errors import DivergedError
 from .budget import Budget, rate_factor
 from .curves import Row, write_curves
 from .device import autocast, reduced_precision
@@ -30,10 +31,6 @@ _LOG_POINTS = 50
 _MAX_GRADIENT_NORM = 2.0
 
 Update = Callable[[torch.Tensor, torch.optim.Optimizer], None]
-
-
-class DivergedError(ArithmeticError):
-    """The loss stopped being a number."""
 
 
 class Task(Protocol):
@@ -60,7 +57,9 @@ class _Clock:
     rows: list[Row] = field(default_factory=list)
 
 
-def fit(task: Task, run: Path, budget: Budget, device: torch.device, about: Mapping[str, Any]) -> None:
+def fit(
+    task: Task, run: Path, budget: Budget, device: torch.device, about: Mapping[str, Any]
+) -> None:
     """Train until the budget is spent, from the run's checkpoint if it has one.
 
     `about` goes into the weights file. A finished run is left as it is.
@@ -104,7 +103,9 @@ def fit(task: Task, run: Path, budget: Budget, device: torch.device, about: Mapp
                         f"training diverged by step {clock.steps}; {run} keeps the last good "
                         "weights. Try a lower --learning-rate."
                     )
-                clock.rows.append({"step": clock.steps, "seconds": round(clock.seconds, 1), **losses})
+                clock.rows.append(
+                    {"step": clock.steps, "seconds": round(clock.seconds, 1), **losses}
+                )
                 bar.set_postfix(losses, refresh=False)
                 bar.update(spent - bar.n)
             if saving:
@@ -127,7 +128,9 @@ def _save(task: Task, run: Path, clock: _Clock, about: Mapping[str, Any], finish
     for number, optimizer in enumerate(task.optimizers):
         for weight, moments in optimizer.state_dict()["state"].items():
             tensors |= {f"{number}/{weight}/{name}": value for name, value in moments.items()}
-    write_tensors(run / _CHECKPOINT, {**tensors, "rng": torch.get_rng_state()}, {"clock": asdict(clock)})
+    write_tensors(
+        run / _CHECKPOINT, {**tensors, "rng": torch.get_rng_state()}, {"clock": asdict(clock)}
+    )
 
 
 def _restore(task: Task, path: Path) -> _Clock:

@@ -16,7 +16,9 @@ WEIGHTS_FILE = "weights.safetensors"
 _FORMAT, _VERSION = "flamesynth-weights", 1
 
 
-def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], about: Mapping[str, Any]) -> None:
+def write_tensors(
+    path: Path, tensors: Mapping[str, torch.Tensor], about: Mapping[str, Any]
+) -> None:
     description = json.dumps({"format": _FORMAT, "version": _VERSION, **about})
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_bytes(path, save(plain, {"flamesynth": description}))

@@ -1,0 +1,106 @@
+"""A flame in a scene: what a .blend stores about it, and the files that are made from that.
+
+The solver is imported on first use, to keep Numba out of Blender's start-up.
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from synth_backend.datasets.files import content_hash, parse_versioned
+from synth_backend.flames.sources import Source, Surface, shaped_source
+from synth_backend.flames.spec import SOLVER_VERSION, FlameSpec
+from synth_backend.progress import Progress
+
+_KEY, _FORMAT, _VERSION = "flamesynth", "flamesynth-scene-flame", 1
+_DETAIL = (384, 384)  # the picture size at which a baked flame is sharp
+
+
+@dataclass(frozen=True)
+class SceneFlame:
+    """All that is needed to simulate a scene's flame again."""
+
+    spec: FlameSpec
+    grid: int
+    frames: int
+    surface: Surface | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "SceneFlame":
+        stored = parse_versioned(text, Path(bpy.data.filepath), _FORMAT, _VERSION)
+        surface = stored["surface"] and Surface(np.array(stored["surface"]), stored["diameter"])
+        return cls(FlameSpec().updated(stored["spec"]), stored["grid"], stored["frames"], surface)
+
+    @classmethod
+    def of(cls, item: Any) -> "SceneFlame":
+        return cls.parse(item.data[_KEY])
+
+    def text(self) -> str:
+        stored: dict[str, Any] = {"format": _FORMAT, "version": _VERSION, "spec": asdict(self.spec)}
+        stored |= {"grid": self.grid, "frames": self.frames, "surface": None}
+        if self.surface:
+            points = self.surface.points.round(5).tolist()
+            stored |= {"surface": points, "diameter": self.surface.diameter}
+        return json.dumps(stored)
+
+    @property
+    def source(self) -> Source:
+        return self.surface.source(self.spec) if self.surface else shaped_source(self.spec)
+
+    def files(self, cache: Path) -> list[Path]:
+        """Its OpenVDB sequence, in a folder named by its content."""
+        folder = cache / content_hash(f"{SOLVER_VERSION} {self.text()}".encode())
+        return [folder / f"flame_{frame:05d}.vdb" for frame in range(1, self.frames + 1)]
+
+    def baked(self, cache: Path) -> bool:
+        return all(path.exists() for path in self.files(cache))
+
+    def bake(self, cache: Path, progress: Progress) -> None:
+        from synth_backend.flames.fire import Fire
+
+        from .volume import write_vdb
+
+        if self.baked(cache):
+            return
+        fire = Fire(self.spec, self.grid, _DETAIL, self.source)
+        volumes = progress(fire.volumes(self.frames), self.frames, "frame")
+        for volume, path in zip(volumes, self.files(cache), strict=True):
+            write_vdb(path, volume, fire.domain)
+
+    def volume(self, cache: Path, brightness: float, start: int) -> Any:
+        """New volume data that plays the baked files from the frame `start`."""
+        from synth_backend.flames.radiance import Radiance
+
+        from .volume import new_volume
+
+        data = new_volume(Radiance.of(self.spec), self.source.flame_height, brightness)
+        data[_KEY] = self.text()
+        data.filepath = str(self.files(cache)[0])
+        data.is_sequence, data.frame_start, data.frame_duration = True, start, self.frames
+        data.sequence_mode = "EXTEND" if self.spec.growth else "REPEAT"
+        return data
+
+
+def is_flame(item: Any) -> bool:
+    return item is not None and item.type == "VOLUME" and _KEY in item.data
+
+
+def rendered_flames(view_layer: Any) -> list[Any]:
+    """The flame objects that a render of this view layer would show."""
+
+    def shown(layer: Any) -> set[Any]:
+        if layer.exclude or layer.collection.hide_render:
+            return set()
+        return set(layer.collection.objects).union(*map(shown, layer.children))
+
+    found = shown(view_layer.layer_collection)
+    return sorted((o for o in found if is_flame(o) and not o.hide_render), key=lambda o: o.name)
+
+
+def cache_folder() -> Path:
+    """Where baked flames are kept. It outlives the extension, because .blend files point at it."""
+    return Path(bpy.utils.user_resource("DATAFILES", path="flamesynth", create=True))

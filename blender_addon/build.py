@@ -1,0 +1,113 @@
+"""`flamesynth build-addon`: the extension's zip, with every wheel that it needs."""
+
+import platform as host
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import tomli_w
+from wheel.wheelfile import WheelFile
+
+import synth_backend
+from synth_backend.datasets.files import atomic
+from synth_backend.errors import InputError, require_choice
+
+# Blender's name for each platform, and the wheel tags that run on it.
+PLATFORMS = {
+    "linux-x64": ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"),
+    "windows-x64": ("win_amd64",),
+    "macos-arm64": ("macosx_13_0_arm64",),
+    "macos-x64": ("macosx_13_0_x86_64",),
+}
+_SHORT_NAMES = {"linux": "linux-x64", "windows": "windows-x64", "macos": "macos-arm64"}
+# The oldest NumPy that a Blender with this Python brings. Every wheel must accept it.
+PYTHONS = {"3.11": "numpy==1.24.3", "3.13": "numpy==2.2.4"}
+MAX_BYTES = 200_000_000  # what extensions.blender.org accepts
+
+_REQUIREMENTS = (
+    *("av>=14.1", "cachetools", "filelock", "loky", "numba", "opencv-python-headless<5"),
+    *("openexr>=3.4", "pillow", "pillow-heif", "psutil", "tomli-w", "tqdm"),
+)
+_BACKEND_PARTS = (".", "compose", "datasets", "flames")  # none imports torch
+_MANIFEST = "blender_manifest.toml"
+
+
+def build_addon(out: Path | str, platform: str | None = None, python: str = "3.11") -> Path:
+    """Write the zip to `out`, and return it. It downloads wheels, for this machine by default."""
+    out = Path(out)
+    platform = _SHORT_NAMES.get(platform or "", platform) or _this_platform()
+    require_choice("--platform", platform, PLATFORMS)
+    require_choice("--python", python, PYTHONS)
+    if out.suffix.lower() != ".zip" or out.is_dir():
+        raise InputError(f"--out is {out}; give a file name that ends in .zip.")
+    if out.exists() and not (zipfile.is_zipfile(out) and zipfile.Path(out, "in_scene.py").exists()):
+        raise InputError(f"{out} is not an earlier build; choose another --out.")
+    package = Path(__file__).parent
+    with tempfile.TemporaryDirectory(prefix="flamesynth-") as scratch, atomic(out) as partial:
+        wheels = [*_download_wheels(Path(scratch), platform, python), _backend_wheel(Path(scratch))]
+        with zipfile.ZipFile(partial, "w") as archive:
+            archive.writestr(_MANIFEST, _manifest(platform, python, wheels))
+            for path in [package / "LICENSE", *sorted(package.glob("*.py"))]:
+                if path.name != Path(__file__).name:
+                    archive.write(path, path.name, zipfile.ZIP_DEFLATED)
+            for wheel in wheels:
+                archive.write(wheel, f"wheels/{wheel.name}")
+        if partial.stat().st_size > MAX_BYTES:
+            raise InputError(f"the wheels for {platform} now exceed {MAX_BYTES:,} bytes.")
+    return out
+
+
+def _this_platform() -> str:
+    system = {"Darwin": "macos"}.get(host.system(), host.system().lower())
+    return f"{system}-{'x64' if host.machine().lower() in ('x86_64', 'amd64') else 'arm64'}"
+
+
+def _manifest(platform: str, python: str, wheels: list[Path]) -> str:
+    return tomli_w.dumps(
+        {
+            "schema_version": "1.0.0",
+            "id": "flamesynth",
+            "name": "flamesynth",
+            "version": synth_backend.__version__,
+            "tagline": "Simulate fire and render it with exact masks",
+            "maintainer": "flamesynth maintainers",
+            "type": "add-on",
+            "tags": ["Render", "Physics"],
+            "license": ["SPDX:GPL-3.0-or-later"],
+            "blender_version_min": "4.2.0",
+            **({"blender_version_max": "5.1.0"} if python == "3.11" else {}),
+            "platforms": [platform],
+            "wheels": [f"./wheels/{wheel.name}" for wheel in wheels],
+            "permissions": {"files": "Read photographs, write flame clips and datasets"},
+        }
+    )
+
+
+def _download_wheels(folder: Path, platform: str, python: str) -> list[Path]:
+    command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
+    command += [f"--dest={folder}", f"--python-version={python}"]
+    command += [f"--platform={tag}" for tag in PLATFORMS[platform]]
+    result = subprocess.run(
+        [*command, PYTHONS[python], *_REQUIREMENTS], capture_output=True, text=True, check=False
+    )
+    if result.returncode:
+        reason = result.stderr.strip().rpartition("\n")[2]
+        raise InputError(f"pip could not download the wheels for {platform}: {reason}")
+    return sorted(path for path in folder.glob("*.whl") if not path.name.startswith("numpy-"))
+
+
+def _backend_wheel(folder: Path) -> Path:
+    """The installed backend's own files, as a wheel."""
+    source, version = Path(synth_backend.__file__).parent, synth_backend.__version__
+    path = folder / f"flamesynth_backend-{version}-py3-none-any.whl"
+    about = f"Name: flamesynth-backend\nVersion: {version}\nLicense: Apache-2.0\n"
+    with WheelFile(path, "w") as wheel:
+        for part in _BACKEND_PARTS:
+            for module in sorted((source / part).glob("*.py")):
+                wheel.write(str(module), module.relative_to(source.parent).as_posix())
+        wheel.writestr(f"{wheel.dist_info_path}/METADATA", f"Metadata-Version: 2.1\n{about}")
+        tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        wheel.writestr(f"{wheel.dist_info_path}/WHEEL", tags)
+    return path

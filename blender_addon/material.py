@@ -1,0 +1,68 @@
+"""The flame's volume shader: the direct engine's transfer functions, as nodes."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from synth_backend.flames.radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
+
+GRIDS = ("fuel", "heat", "smoke")  # the channels of a `Volume`
+BRIGHTNESS, EXTINCTION = "Brightness", "Extinction"  # names of nodes that others look for
+
+
+def add_node(tree: Any, kind: str, inputs: dict[Any, Any], **settings: Any) -> Any:
+    """A shader node whose inputs are sockets or plain values."""
+    made = tree.nodes.new(f"ShaderNode{kind}")
+    made.location = (260 * (len(tree.nodes) // 3), -260 * (len(tree.nodes) % 3))
+    for name, value in settings.items():
+        setattr(made, name, value)
+    for name, value in inputs.items():
+        if isinstance(value, bpy.types.NodeSocket):
+            tree.links.new(value, made.inputs[name])
+        else:
+            made.inputs[name].default_value = value
+    return made
+
+
+def times(tree: Any, value: Any, factor: Any, plus: Any = 0.0) -> Any:
+    """The socket of `value * factor + plus`."""
+    return add_node(tree, "Math", {0: value, 1: factor, 2: plus}, operation="MULTIPLY_ADD").outputs[
+        0
+    ]
+
+
+def flame_material(radiance: Radiance, flame_height: float, brightness: float) -> Any:
+    """A new material for a flame of this height in metres."""
+    material = bpy.data.materials.new("Flame")
+    if material.node_tree is None:  # from Blender 5 on, every material has nodes
+        material.use_nodes = True
+    tree = material.node_tree
+    tree.nodes.clear()
+
+    def ramp(source: Any, positions: np.ndarray, colours: np.ndarray) -> Any:
+        made = add_node(tree, "ValToRGB", {0: source})
+        stops = made.color_ramp.elements
+        for position in positions[1:-1]:
+            stops.new(position)
+        for stop, colour in zip(stops, colours, strict=True):
+            stop.color = (*colour, 1)
+        return made.outputs["Color"]
+
+    fuel, heat, smoke = (
+        add_node(tree, "Attribute", {}, attribute_name=n).outputs[2] for n in GRIDS
+    )
+    sheet = ramp(fuel, SHEET_FUEL, np.repeat(SHEET_WEIGHT[:, None], 3, axis=1))
+    peak = float(radiance.colours.max())
+    colour = ramp(heat, np.linspace(0, 1, len(radiance.colours)), radiance.colours / peak)
+    dial = add_node(tree, "Value", {}, name=BRIGHTNESS, label=BRIGHTNESS).outputs[0]
+    dial.default_value = brightness
+    strength = times(tree, times(tree, sheet, peak / flame_height), dial)
+    emission = add_node(tree, "Emission", {"Color": colour, "Strength": strength})
+    soot = times(tree, smoke, radiance.smoke_opacity / flame_height)
+    density = times(tree, sheet, radiance.flame_opacity / flame_height, soot)
+    density.node.name = EXTINCTION
+    absorption = add_node(tree, "VolumeAbsorption", {"Color": (0, 0, 0, 1), "Density": density})
+    both = add_node(tree, "AddShader", {0: emission.outputs[0], 1: absorption.outputs[0]})
+    add_node(tree, "OutputMaterial", {"Volume": both.outputs[0]})
+    return material

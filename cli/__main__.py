@@ -1,0 +1,5 @@
+"""`python -m cli`."""
+
+from .main import main
+
+main()

@@ -1,0 +1,78 @@
+"""Commands that make and examine datasets."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+
+
+@click.command()
+@click.option("--flames", type=options.EXISTING, required=True, help="A library from `render`.")
+@click.option("--backgrounds", type=options.EXISTING, required=True, help="Folder, image or video.")
+@options.out
+@click.option("--count", type=int, help="Samples to make.  [default: 1000]")
+@click.option("--size", type=options.SIZE, help="[default: each background's own]")
+@options.blend
+@click.option("--placement", type=click.Choice(["random"]), expose_value=False, help="Uniform.")
+@options.negatives
+@click.option("--at", type=options.POINT, help="The flame's base, in fractions from the top left.")
+@click.option("--height", type=float, help="Flame height, as a fraction of the image's.")
+@click.option("--region", type=options.EXISTING, help="Mask of where a flame's base may be.")
+@click.option("--occluder", type=options.EXISTING, help="Mask of what stands in front of the fire.")
+@click.option("--keep-scene", is_flag=True, help="Change only the pixels that the fire reaches.")
+@click.option("--video", is_flag=True, help="Make a labelled video of one fire; keeps the scene.")
+@click.option("--seconds", type=float, help="Its length.  [default: the background's, or 10]")
+@click.option("--ignite-at", type=float, help="When the fire starts.  [default: already burning]")
+@click.option("--growth", type=float, help="Seconds from ignition to full size.  [default: 3]")
+@options.paste_config
+@options.seed
+@options.workers
+@options.shard
+@options.overwrite
+def paste(config: Path | None, negatives: float | None, video: bool, **rest: Any) -> None:
+    """Put flames on your backgrounds, with exact masks.
+
+    \b
+    flamesynth paste --flames flames --backgrounds photos --out data --count 10000
+    flamesynth paste --flames flames --backgrounds dock.mp4 --out test \\
+        --video --at 0.4,0.8 --height 0.2 --ignite-at 5
+    """
+    stills_only, video_only = ("count", "shard"), ("seconds", "ignite_at", "growth")
+    given = options.given(rest)
+    for name in stills_only if video else video_only:
+        if name in given:
+            rule = "does not go with" if video else "needs"
+            raise click.UsageError(f"--{name.replace('_', '-')} {rule} --video.")
+
+    from synth_backend.compose.config import PasteConfig
+    from synth_backend.compose.paste import paste as paste_stills
+    from synth_backend.compose.site import Site
+    from synth_backend.compose.video import paste_video
+
+    site = Site(*(given.pop(name, None) for name in ("at", "height", "region", "occluder")))
+    given |= {"site": site, "config": options.configured(PasteConfig(), config, negatives)}
+    if video:
+        given = {name: given[name] for name in given.keys() - {"keep_scene", "workers"}}
+        click.echo(f"Video and labels in {paste_video(**given)}")
+    else:
+        click.echo(f"Dataset in {paste_stills(**given)}")
+
+
+@click.command()
+@click.argument("source", metavar="LIB|DATASET", type=options.EXISTING)
+@click.option("--real", type=options.EXISTING, help="A dataset of real fire to compare with.")
+@click.option("--out", type=options.PATH, required=True, help="HTML file to write.")
+@click.option("--samples", type=int, help="Most pictures to measure in each set.  [default: 300]")
+@options.seed
+@options.device
+def inspect(**rest: Any) -> None:
+    """Write a one-file HTML report on a library or a dataset.
+
+    \b
+    flamesynth inspect data --real photographs --out report.html
+    """
+    from synth_backend.quality.report import write_report
+
+    click.echo(f"Report in {write_report(**options.given(rest))}")

@@ -1,0 +1,62 @@
+"""`flamesynth demo`: the whole job, small, with no input."""
+
+from pathlib import Path
+
+import click
+
+from . import options
+
+
+def run_demo(out: Path) -> dict[str, Path]:
+    """Run every stage into the folder `out`; returns what to look at. A second run resumes."""
+    from segmentation.evaluate import evaluate
+    from segmentation.predict import predict
+    from segmentation.train import train
+    from synth_backend.compose.paste import paste
+    from synth_backend.datasets.panoramas import write_panorama_views
+    from synth_backend.flames.cycles import has_blender
+    from synth_backend.flames.presets import PRESETS
+    from synth_backend.flames.render import render_library
+
+    def stage(text: str) -> None:
+        click.echo(text, err=True)
+
+    flames, places, size = out / "flames", out / "backgrounds", (320, 240)
+    shown = {"A flame from the direct engine": flames / "direct" / "clip-00000" / "video.mp4"}
+    stage("1/5 Rendering flames")
+    render_library(flames / "direct", clips=12, frames=25, size=(320, 320), grid=64)
+    if has_blender():
+        cycles, fire = flames / "cycles", PRESETS["campfire"]
+        render_library(cycles, fire, frames=16, size=(256, 256), grid=64, engine="cycles")
+        shown["A flame from Cycles"] = cycles / "clip-00000" / "video.mp4"
+    else:
+        stage("    Cycles is left out: it needs the blender extra.")
+    stage("2/5 Pasting them on photographs")
+    write_panorama_views(places)
+    paste(flames, places / "train", out / "dataset", count=1000, size=size)
+    paste(flames, places / "test", out / "test", count=48, size=size, seed=1)
+    stage("3/5 Training a U-Net")
+    train([out / "dataset"], out=out / "run", minutes=1.25, view=320)
+    stage("4/5 Predicting on places that it has not seen")
+    predict(out / "run", out / "test" / "images", out / "predictions")
+    stage("5/5 Scoring")
+    iou = evaluate([out / "test"], run=out / "run", out=out / "run" / "evaluation")["iou"]
+    return shown | {
+        "The labelled dataset": out / "dataset",
+        "The trained U-Net": out / "run" / "weights.safetensors",
+        "Its learning curves": out / "run" / "curves.png",
+        "Its predictions": out / "predictions" / "overlays",
+        f"Its best cases (IoU {iou:.2f}, synthetic)": out / "run" / "evaluation" / "best.jpg",
+    }
+
+
+@click.command()
+@click.option(
+    "--out", type=options.PATH, default="demo", show_default=True, help="Folder to write."
+)
+def demo(out: Path) -> None:
+    """Render, paste, train and predict on a small scale, in a few minutes."""
+    shown = run_demo(out)
+    click.echo("Done. Look at:")
+    for what, path in shown.items():
+        click.echo(f"  {what:<40}{path}")

@@ -1,0 +1,63 @@
+"""Option types and options that several commands share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)
+
+
+class Pair(click.ParamType):
+    """Two numbers with a separator between them."""
+
+    def __init__(
+        self, name: str, separator: str, number: Callable[[str], Any], example: str
+    ) -> None:
+        self.name, self._separator, self._number, self._example = name, separator, number, example
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            first, second = map(self._number, re.split(self._separator, value))
+        except ValueError:
+            self.fail(f"{value!r} is not {self.name}, such as {self._example}.", param, ctx)
+        return first, second
+
+
+SIZE = Pair("WxH", "[xX\u00d7]", int, "640x480")
+POINT = Pair("X,Y", ",", float, "0.5,0.8")
+
+out = click.option("--out", type=PATH, required=True, help="Folder to write.")
+overwrite = click.option(
+    "--overwrite", is_flag=True, help="Replace what an earlier job wrote there."
+)
+seed = click.option("--seed", type=int, help="The same seed gives the same result.  [default: 0]")
+workers = click.option("--workers", type=int, help="Processes to use.  [default: one per core]")
+shard = click.option(
+    "--shard", type=Pair("I/N", "/", int, "0/4"), help="Do part I of N, counted from 0."
+)
+device = click.option("--device", help="cpu, cuda, cuda:1 or mps.  [default: the best one found]")
+blend = click.option(
+    "--blend",
+    type=click.Choice(["physical", "add", "cut"]),
+    help="add and cut are the papers' baselines.  [default: physical]",
+)
+paste_config = click.option("--config", type=EXISTING, help="TOML file of ranges to change.")
+negatives = click.option("--negatives", type=float, help="Share of samples with no fire.")
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set. The rest keep the Python function's defaults."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def configured(base: Any, config: Path | None, negatives: float | None) -> Any:
+    """A `PasteConfig` with --config and then --negatives applied."""
+    result = base.with_file(config) if config else base
+    return result.updated({"fire": given({"negatives": negatives})})

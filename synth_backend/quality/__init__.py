@@ -1,0 +1,1 @@
+"""How a library or dataset compares with real fire."""
