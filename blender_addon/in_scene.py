@@ -52,7 +52,7 @@ def render_dataset(
     scratch: Path,
     progress: Progress,
 ) -> int:
-    """Write one picture for each timeline frame from the current one; returns how many show fire."""
+    """Write a picture for each timeline frame from the current one; count those with fire."""
     for view_layer in scene.view_layers:
         view_layer.use = view_layer.name == layer
     flames = rendered_flames(scene.view_layers[layer])

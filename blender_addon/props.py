@@ -117,12 +117,11 @@ FlamesynthSettings.__annotations__ = {
     "varied": _switch("Varied Fires", "Draw every clip at random instead of using the fields"),
     "size": IntVectorProperty(
         name="Size",
-        description="Width and height of a clip",
+        description="Width and height of a clip in pixels",
         size=2,
         default=(512, 512),
         min=MIN_SIDE,
         max=MAX_CLIP_SIDE,
-        subtype="PIXEL",
     ),
     "background": EnumProperty(
         name="Background", description="Colour behind the flame", items=_choices(("black", "white"))

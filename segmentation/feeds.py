@@ -1,6 +1,6 @@
 """Where training crops come from: a compositor's stream, or labelled files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
@@ -32,8 +32,11 @@ class Feed(Protocol):
     def count(self, split: str) -> int:
         """The number of pictures behind a split."""
 
-    def crop(self, index: int, split: str, picture: int | None) -> Crop:
-        """Crop number `index`: the same every time. It shows the numbered `picture` if given."""
+    def crop(self, index: int, split: str, picture: int) -> Crop:
+        """Crop number `index`, of a split's numbered `picture`. It is the same every time."""
+
+    def quiet_pictures(self) -> Iterator[np.ndarray]:
+        """The validation split's fire-free pictures, whole and untouched."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,14 @@ class StreamFeed:
     def count(self, split: str) -> int:
         return len(self.compositor.pools[split][1]) if split in self.compositor.pools else 0
 
-    def crop(self, index: int, split: str, picture: int | None) -> Crop:
-        background = None if picture is None else self.compositor.pools[split][1][picture]
+    def crop(self, index: int, split: str, picture: int) -> Crop:
+        background = self.compositor.pools[split][1][picture]
         _, sample = self.compositor.sample(index, split, background)
         return sample.image, sample.mask
+
+    def quiet_pictures(self) -> Iterator[np.ndarray]:
+        _, keys = self.compositor.pools.get(VALIDATION, ((), []))
+        return map(self.compositor.backgrounds.read, keys)
 
 
 @dataclass(frozen=True)
@@ -78,9 +85,13 @@ class FileFeed:
     def count(self, split: str) -> int:
         return len(self.splits[split])
 
-    def crop(self, index: int, split: str, picture: int | None) -> Crop:
-        dice, examples = Dice(self.seed, index), self.splits[split]
-        image, mask = (dice.pick(examples) if picture is None else examples[picture]).read()
+    def quiet_pictures(self) -> Iterator[np.ndarray]:
+        pairs = (example.read() for example in self.splits[VALIDATION])
+        return (image for image, mask in pairs if not mask.any())
+
+    def crop(self, index: int, split: str, picture: int) -> Crop:
+        dice = Dice(self.seed, index)
+        image, mask = self.splits[split][picture].read()
         size = scaled_to(image, self.view * dice.log(_ZOOM))
         image, mask = resized(image, size), resized_mask(mask, size)
         room = np.array(mask.shape) - self.side

@@ -4,13 +4,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import segmentation_models_pytorch as smp
 import timm
 import torch
 from torch import nn
 
+from synth_backend.datasets.images import resized, scaled_to
 from synth_backend.errors import InputError, require_choice
 from synth_backend.training.depthwise import speed_up_depthwise
+from synth_backend.training.device import autocast
 from synth_backend.training.pretrained import downloading
 from synth_backend.training.weights import WEIGHTS_FILE, read_tensors
 
@@ -34,6 +37,7 @@ class Segmenter(nn.Module):
 
     mean: torch.Tensor
     std: torch.Tensor
+    sure: torch.Tensor  # the logit that some part of a region must pass to count as flame
 
     def __init__(self, architecture: Architecture, pretrained: bool) -> None:
         super().__init__()
@@ -43,6 +47,7 @@ class Segmenter(nn.Module):
         speed_up_depthwise(self.net)
         self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(_IMAGENET_STD).view(3, 1, 1))
+        self.register_buffer("sure", torch.zeros(()))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
@@ -55,6 +60,12 @@ class Segmenter(nn.Module):
         half = self.net(pixels).float()
         logits = nn.functional.interpolate(half, scale_factor=2, mode="bilinear")
         return logits[:, 0, :height, :width]
+
+    def look_at(self, image: np.ndarray) -> np.ndarray:
+        """Float32 logits of one (H, W, 3) uint8 sRGB picture, at the size that it is seen at."""
+        shown, device = resized(image, scaled_to(image, self.architecture.view)), self.mean.device
+        with torch.inference_mode(), autocast(device):
+            return np.asarray(self(torch.tensor(shown, device=device)[None])[0].cpu())
 
     def describe(self) -> dict[str, Any]:
         return {"task": "segmentation", "architecture": asdict(self.architecture)}

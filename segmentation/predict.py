@@ -3,14 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from synth_backend.datasets.files import content_hash, file_hash
 from synth_backend.datasets.images import (
     named_images,
     read_image,
     resized,
-    scaled_to,
     write_image,
     write_mask,
 )
@@ -18,9 +16,10 @@ from synth_backend.datasets.output import OutputFormat, claimed
 from synth_backend.datasets.sheets import PREDICTION, outlined
 from synth_backend.datasets.videos import Video, is_video, video_writer
 from synth_backend.progress import Progress, console_progress
-from synth_backend.training.device import autocast, choose_device
+from synth_backend.training.device import choose_device
 
 from .model import load_segmenter, weights_path
+from .regions import confident_regions
 
 PREDICTIONS = OutputFormat(
     "predictions.json",
@@ -34,15 +33,12 @@ class Predictor:
     """A trained run, ready for pictures of any size."""
 
     def __init__(self, run: Path | str, device: str | None = None) -> None:
-        self._device = choose_device(device)
-        self._model, self.about = load_segmenter(Path(run), self._device)
+        self._model, self.about = load_segmenter(Path(run), choose_device(device))
 
     def __call__(self, image: np.ndarray, size: tuple[int, int] | None = None) -> np.ndarray:
         """The bool flame mask of (H, W, 3) uint8 sRGB, at its own size or at (width, height)."""
-        shown = resized(image, scaled_to(image, self._model.architecture.view))
-        with torch.inference_mode(), autocast(self._device):
-            logits = self._model(torch.tensor(shown, device=self._device)[None])[0]
-        return resized(logits.cpu().numpy(), size or (image.shape[1], image.shape[0])) > 0
+        logits = resized(self._model.look_at(image), size or (image.shape[1], image.shape[0]))
+        return confident_regions(logits, float(self._model.sure))
 
 
 def predict(

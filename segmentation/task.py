@@ -1,18 +1,14 @@
 """Segmentation as a task of the training harness: batches, the loss, and validation."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
-from synth_backend.compose.dice import Dice
 from synth_backend.datasets.images import write_image
 from synth_backend.datasets.sheets import LABEL, PREDICTION, contact_sheet, outlined
 from synth_backend.datasets.splits import TRAIN, VALIDATION
@@ -21,40 +17,16 @@ from synth_backend.training.curves import Row
 from synth_backend.training.device import autocast
 from synth_backend.training.harness import Update
 
+from .batches import Batch, Crops, Picker
 from .feeds import Feed
 from .metrics import Counts, scores
 from .model import Segmenter
+from .regions import calibrated, confident_regions
 
-Batch = tuple[torch.Tensor, torch.Tensor]  # (B, S, S, 3) uint8 and (B, S, S) bool
-
-_REVIEWED, _SHOWN = 96, 24  # crops
+_REVIEWED, _SHOWN = 128, 24  # crops
+_QUIET = 400  # the most fire-free pictures that set the threshold
 _ENCODER_RATE = 0.4  # of the decoder's: the encoder already knows something
 _MOST_LOADERS = 12
-
-
-@dataclass
-class Batches(Dataset[Batch]):
-    """The batch of each step, drawn from feeds in proportion to their weights."""
-
-    feeds: Sequence[tuple[Feed, float]]
-    size: int
-    seed: int
-    threads: int
-
-    def __getitem__(self, step: int) -> Batch:
-        return self.gather(range(step * self.size, (step + 1) * self.size), TRAIN)
-
-    def gather(self, indices: range, split: str) -> Batch:
-        feeds, weights = zip(*(pair for pair in self.feeds if pair[0].count(split)), strict=True)
-        shares = np.array(weights) / sum(weights)
-
-        def crop(index: int) -> tuple[np.ndarray, np.ndarray]:
-            feed = feeds[Dice(self.seed, index, 1 << 20).rng.choice(len(feeds), p=shares)]
-            return feed.crop(index, split, None)
-
-        with ThreadPoolExecutor(self.threads) as pool:
-            images, masks = zip(*pool.map(crop, indices), strict=True)
-        return torch.from_numpy(np.stack(images)), torch.from_numpy(np.stack(masks))
 
 
 class SegmentationTask:
@@ -68,11 +40,14 @@ class SegmentationTask:
         device: torch.device,
     ) -> None:
         self.product: nn.Module = model.to(device)
-        self.state = self.product
+        self._model = model
+        self._picker = Picker(feeds, batch, seed)
+        self.state: nn.Module = nn.ModuleDict({"network": model, "picker": self._picker})
         self._device = device
         # On a CPU, loader processes would fight the network for cores; threads take turns with it.
         self._loaders = 0 if device.type == "cpu" else min(cores() - 1, _MOST_LOADERS)
-        self._batches = Batches(feeds, batch, seed, 1 if self._loaders else min(cores(), batch))
+        threads = 1 if self._loaders else min(cores(), batch)
+        self._crops = Crops([feed for feed, _ in feeds], threads)
         self.validates = any(feed.count(VALIDATION) for feed, _ in feeds)
         encoder = set(model.net.get_submodule("encoder").parameters())
         groups = [
@@ -85,9 +60,9 @@ class SegmentationTask:
 
     def batches(self, first_step: int) -> Iterator[Batch]:
         loader = DataLoader(
-            self._batches,
+            self._crops,
             batch_size=None,
-            sampler=count(first_step),
+            sampler=self._picker.orders(first_step),
             num_workers=self._loaders,
             multiprocessing_context="loky" if self._loaders else None,
             pin_memory=self._device.type == "cuda",
@@ -96,23 +71,34 @@ class SegmentationTask:
         return iter(loader)
 
     def step(self, batch: Batch, update: Update) -> Mapping[str, torch.Tensor]:
-        images, masks = (part.to(self._device, non_blocking=True) for part in batch)
-        pixel_loss, overlap_loss = losses(self.state(images), masks.float())
+        images, masks = (part.to(self._device, non_blocking=True) for part in batch[:2])
+        logits, masks = self.product(images), masks.float()
+        self._picker.note(batch.pictures, logits, masks)
+        pixel_loss, overlap_loss = losses(logits, masks)
         update(pixel_loss + overlap_loss, self.optimizers[0])
         return {"pixel_loss": pixel_loss, "overlap_loss": overlap_loss}
 
     @cached_property
     def _reviewed(self) -> Batch:
-        return self._batches.gather(range(_REVIEWED), VALIDATION if self.validates else TRAIN)
+        split = VALIDATION if self.validates else TRAIN
+        return self._crops[self._picker.plain_order(0, split, _REVIEWED)]
 
-    def review(self, run: Path) -> Row:
-        images, masks = self._reviewed
+    def review(self, run: Path, final: bool) -> Row:
+        images, masks, _ = self._reviewed
         with torch.no_grad(), autocast(self._device):
-            found = torch.cat([self.product(part.to(self._device)) > 0 for part in images.split(8)])
-        crops = list(zip(images.numpy(), masks.numpy(), found.cpu().numpy(), strict=True))
-        tiles = [outlined(outlined(i, m, LABEL), f, PREDICTION) for i, m, f in crops[:_SHOWN]]
+            parts = [self._model(part.to(self._device)).cpu() for part in images.split(8)]
+        crops = list(zip(images.numpy(), masks.numpy(), torch.cat(parts).numpy(), strict=True))
+        if final and self.validates:
+            feeds = self._crops.feeds
+            quiet = islice(chain.from_iterable(feed.quiet_pictures() for feed in feeds), _QUIET)
+            peaks = [float(logits[mask].max()) for _, mask, logits in crops if mask.any()]
+            self._model.sure.fill_(calibrated(map(self._model.look_at, quiet), peaks))
+        found = [
+            (i, m, confident_regions(logits, float(self._model.sure))) for i, m, logits in crops
+        ]
+        tiles = [outlined(outlined(i, m, LABEL), f, PREDICTION) for i, m, f in found[:_SHOWN]]
         write_image(run / "samples.jpg", contact_sheet(tiles, 6))
-        iou = scores([Counts.of(f, m) for _, m, f in crops])["iou"]
+        iou = scores([Counts.of(f, m) for _, m, f in found])["iou"]
         return {"validation_iou": iou} if self.validates and iou is not None else {}
 
 

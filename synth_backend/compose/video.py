@@ -1,4 +1,4 @@
-"""`flamesynth paste --video`: a labelled video of one fire in a still or in fixed-camera footage."""
+"""`flamesynth paste --video`: a labelled video of one fire, in a still or in footage."""
 
 import math
 from collections.abc import Iterator

@@ -46,7 +46,7 @@ class Task(Protocol):
     def step(self, batch: Any, update: Update) -> Mapping[str, torch.Tensor]:
         """Learn from a batch by calling `update(loss, optimizer)`; return the named losses."""
 
-    def review(self, run: Path) -> Row:
+    def review(self, run: Path, final: bool) -> Row:
         """Write sample pictures to the run, and return validation scores."""
 
 
@@ -117,7 +117,7 @@ def fit(
 
 def _save(task: Task, run: Path, clock: _Clock, about: Mapping[str, Any], finished: bool) -> None:
     task.state.eval()
-    clock.rows[-1].update(task.review(run))
+    clock.rows[-1].update(task.review(run, finished))
     write_curves(run, clock.rows)
     progress = {"steps": clock.steps, "seconds": round(clock.seconds, 1), "finished": finished}
     write_tensors(run / WEIGHTS_FILE, task.product.state_dict(), {**about, **progress})
