@@ -26,7 +26,7 @@ _SHORT_NAMES = {"linux": "linux-x64", "windows": "windows-x64", "macos": "macos-
 PYTHONS = {"3.11": "numpy==1.24.3", "3.13": "numpy==2.2.4"}
 MAX_BYTES = 200_000_000  # what extensions.blender.org accepts
 
-_REQUIREMENTS = (
+REQUIREMENTS = (
     *("av>=14.1", "cachetools", "filelock", "loky", "numba", "opencv-python-headless<5"),
     *("openexr>=3.4", "pillow", "pillow-heif", "psutil", "tomli-w", "tqdm"),
 )
@@ -90,7 +90,7 @@ def _download_wheels(folder: Path, platform: str, python: str) -> list[Path]:
     command += [f"--dest={folder}", f"--python-version={python}"]
     command += [f"--platform={tag}" for tag in PLATFORMS[platform]]
     result = subprocess.run(
-        [*command, PYTHONS[python], *_REQUIREMENTS], capture_output=True, text=True, check=False
+        [*command, PYTHONS[python], *REQUIREMENTS], capture_output=True, text=True, check=False
     )
     if result.returncode:
         reason = result.stderr.strip().rpartition("\n")[2]

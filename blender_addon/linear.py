@@ -6,8 +6,6 @@ from typing import Any
 import bpy
 import numpy as np
 
-from synth_backend.flames.layers import read_layers
-
 from .devices import use_named_gpus
 
 
@@ -37,5 +35,9 @@ def render_linear(scene: Any, scratch: Path) -> np.ndarray:
     bpy.ops.render.render(scene=scene.name)
     path = scratch / "render.exr"
     bpy.data.images["Render Result"].save_render(str(path), scene=scene)
-    pixels: np.ndarray = np.maximum(read_layers(path)[0], 0, dtype=np.float32)
-    return pixels
+    image = bpy.data.images.load(str(path))
+    image.colorspace_settings.is_data = True
+    pixels = np.empty((image.size[1], image.size[0], 4), np.float32)
+    image.pixels.foreach_get(pixels.ravel())
+    bpy.data.images.remove(image)
+    return np.ascontiguousarray(np.maximum(pixels[::-1], 0))

@@ -12,7 +12,9 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, TypeVar
 
-from synth_backend.datasets.files import write_json
+import numpy as np
+
+from synth_backend.datasets.files import atomic, write_json
 from synth_backend.errors import InputError
 from synth_backend.flames.cycles import STATUS_FILE
 from synth_backend.flames.spec import FlameSpec
@@ -44,15 +46,15 @@ class Tasks:
 
         preview_picture(FlameSpec(turbulence=0.1), 24, "black")  # laminar, to run every kernel
 
-    def clip(self, spec: dict[str, Any], size: list[int], folder: str, **rest: Any) -> None:
-        from synth_backend.flames.render import ClipJob, render_clip
+    def clip(self, spec: dict[str, Any], grid: int, size: list[int], frames: int) -> None:
+        from synth_backend.flames.fire import Fire
 
         from .studio import draw_with_cycles
 
-        job = ClipJob(FlameSpec(**spec), size=(size[0], size[1]), **rest)
-        render_clip(
-            job, Path(folder), lambda fire: draw_with_cycles(fire, job.frames, self._scratch)
-        )
+        fire = Fire(FlameSpec(**spec), grid, (size[0], size[1]))
+        for frame, layers in enumerate(draw_with_cycles(fire, frames, self._scratch)):
+            with atomic(self._scratch / f"{frame}.npy") as partial, partial.open("wb") as file:
+                np.save(file, layers)
 
     def library(self, spec: dict[str, Any] | None, size: list[int], **rest: Any) -> int:
         from synth_backend.flames.render import render_library

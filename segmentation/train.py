@@ -31,8 +31,13 @@ log = logging.getLogger(__name__)
 
 DEFAULT_MINUTES = 15.0
 DEFAULT_ENCODER = "mobilenetv3_large_100.ra_in1k"
-# A streamed sample is a crop, so it shows part of a background, as a crop of a file would.
-STREAM_CONFIG = PasteConfig().updated({"scene": {"zoom": (0.45, 1.0), "mirror": 0.5}})
+# A streamed sample is a crop: it shows part of a background, and flames fill more of it.
+STREAM_CONFIG = PasteConfig().updated(
+    {
+        "scene": {"zoom": (0.45, 1.0), "mirror": 0.5},
+        "fire": {"height": (0.2, 1.0), "distant_height": (0.04, 0.2), "distant": 0.12},
+    }
+)
 
 
 def train(
@@ -47,9 +52,9 @@ def train(
     encoder: str = DEFAULT_ENCODER,
     steps: int | None = None,
     minutes: float | None = None,
-    crop: int = 160,
-    view: int = 384,
-    batch: int = 16,
+    crop: int = 128,
+    view: int = 320,
+    batch: int = 24,
     learning_rate: float = 2e-3,
     seed: int = 0,
     device: str | None = None,

@@ -27,12 +27,15 @@ def cores() -> int:
     return int(loky.cpu_count())
 
 
+def require_workers(workers: int | None) -> None:
+    if workers is not None:
+        require_range("--workers", workers, 1, MAX_WORKERS)
+
+
 def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], workers: int | None
 ) -> Iterator[Result]:
     """`function` of each item, in order. Each worker is a fresh process, sent `function` once."""
-    if workers is not None:
-        require_range("--workers", workers, 1, MAX_WORKERS)
     workers = min(workers or cores(), len(items))
     if workers <= 1:
         yield from map(function, items)

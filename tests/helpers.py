@@ -1,4 +1,8 @@
-"""Comparisons that many tests share."""
+"""Small tools that many tests share."""
+
+import json
+
+from synth_backend.datasets.videos import video_writer
 
 
 def tree(folder):
@@ -9,3 +13,14 @@ def tree(folder):
 
 def iou(a, b):
     return (a & b).sum() / (a | b).sum()
+
+
+def manifest(folder):
+    return [json.loads(line) for line in (folder / "manifest.jsonl").read_text().splitlines()]
+
+
+def write_video(path, frames, rate=25):
+    with video_writer(path, rate) as add:
+        for frame in frames:
+            add(frame)
+    return path

@@ -10,7 +10,7 @@ from ..datasets.writing import Sample
 from ..flames.layers import fire_mask, on_solid
 from . import decoys
 from .camera import add_noise, develop, photograph
-from .flames import FlameStack
+from .flames import FlameStack, mottle
 from .light import coarse_size, firelight, lit, reflect
 from .matching import Look
 from .occlusion import char, occluder
@@ -111,6 +111,8 @@ def _stack_fire(
         if cv2.mean(invented[patches[0].window], burning)[0] < 255 * _MOST_COVERED:
             hidden = cv2.max(hidden, invented)
     for patch in patches:
+        if blaze.mottling > 0.1:
+            mottle(patch, scene, blaze.mottling)
         stack.add(patch, blaze, number, hidden)
 
 

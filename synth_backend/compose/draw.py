@@ -16,6 +16,7 @@ from .recipe import Blaze, Camera, Colour, Decoy, Framing, Lighting, Puff, Sprit
 from .site import Site
 
 MOST_FIRES, MOST_FLAMES = 5, 4
+_MURK_BY_DAY = 0.15
 _SMOKY = 0.4  # clips with this much smoke beside their flame lend it to plumes
 
 # Flame-coloured paints: reds, oranges, yellows, and the pale pink and cream of faded footage.
@@ -71,6 +72,7 @@ class Designer:
         overexposed = dice.chance(fire.overexposed * (2 if night else 1))
         exposure = dice.log(fire.overexposure if overexposed else fire.exposure)
         gain = np.array([1, dice.log(fire.green), dice.log(fire.blue)]) * exposure
+        gain[2] *= dice.log(fire.whitening) if overexposed else 1
         height = self._height(dice)
         count = (1 if self.site.at else dice.count(fire.another_fire, MOST_FIRES)) if burning else 0
         fires = [
@@ -105,7 +107,9 @@ class Designer:
             flames=tuple(flames),
             gain=_colour(gain * dice.log((0.8, 1.25))),
             opacity=dice.log(fire.opacity),
+            contrast=dice.even(fire.core_contrast if gain[0] > fire.exposure[1] else fire.contrast),
             reddening=dice.even(fire.reddening),
+            mottling=dice.even(fire.mottling),
             softness=dice.log(fire.softness) if dice.chance(fire.soft) else 0.0,
             occluder=dice.pick(KINDS) if dice.chance(scene.occlusion) else None,
             charring=dice.even((0.4, 0.97)) if dice.chance(scene.charring) else 0.0,
@@ -145,6 +149,7 @@ class Designer:
             ambient=_colour(ambient),
             night=night,
             glow=dice.log(scene.night_glow if night else scene.glow),
+            murk=dice.log(scene.murk) * (1 if night else _MURK_BY_DAY),
             reflection=dice.log((0.02, 0.2)) if dice.chance(scene.wet) else 0.0,
             haze=dice.log(scene.haze_depth) if dice.chance(scene.haze) else 0.0,
             smoke_colour=_colour(_tint(dice.log((4800, 8500))) * dice.log(smoke.albedo)),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from ..flames.layers import SMOKY, visible_from
@@ -32,13 +33,28 @@ class FlameStack:
         gain = np.array(blaze.gain, np.float32) / np.float32(patch.level)
         corner = (patch.window[1].start, patch.window[0].start)
         threshold = visible_from(blaze.gain[0])
-        look = (blaze.opacity, blaze.reddening, patch.level)
+        look = (blaze.opacity, blaze.contrast, blaze.reddening, patch.level)
         own = (self.layers, self.strongest, self.owner)
         _add(*own, patch.layers, *corner, hidden, gain, *look, threshold, number)
 
     def labels(self, smoke: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(H, W) uint8 instances numbered from 1 without gaps, and the (H, W) bool smoke mask."""
         return _labels(self.layers, self.strongest, self.owner, smoke)
+
+
+def mottle(patch: Patch, photograph: np.ndarray, strength: float) -> None:
+    """Vary the patch's light with the fine texture of another part of the photograph, in place.
+
+    A network otherwise learns that flame is whatever lacks the grain of a real picture.
+    """
+    grey = cv2.cvtColor(
+        np.ascontiguousarray(photograph[::-1, ::-1][patch.window]), cv2.COLOR_RGB2GRAY
+    )
+    reach = max(3, len(grey) // 6) | 1
+    detail = cv2.subtract(grey, cv2.blur(grey, (reach, reach)), dtype=cv2.CV_32F)
+    detail *= strength / (cv2.meanStdDev(detail)[1].item() + 6)
+    gain = cv2.exp(np.clip(detail, -1.2, 1.2))
+    patch.layers[..., :3] *= gain[..., None]
 
 
 @kernel
@@ -52,12 +68,13 @@ def _add(
     hidden: np.ndarray,
     gain: np.ndarray,
     thickness: float,
+    contrast: float,
     reddening: float,
     level: float,
     threshold: float,
     number: int,
 ) -> None:
-    one, k, per_threshold = f32(1), f32(thickness), f32(1 / threshold)
+    one, per_threshold = f32(1), f32(1 / threshold)
     for j in range(patch.shape[0]):
         for i in range(patch.shape[1]):
             opacity = patch[j, i, 3]
@@ -65,11 +82,13 @@ def _add(
                 continue
             y, x = top + j, left + i
             seen = one - f32(hidden[y, x]) * f32(1 / 255)
+            # Only the glowing body thickens: a thicker fringe would draw a dark outline.
+            body = max(patch[j, i, 0], patch[j, i, 2])
+            k = one + f32(thickness - 1) * min(body / f32(level), one)
             clear = one - seen * k * opacity / (one + (k - one) * opacity)
             # Dim parts are cooler, so they lose green, and blue twice over.
-            body = max(patch[j, i, 0], patch[j, i, 2])
             cooling = one + f32(2 * reddening) * (body - f32(level)) / (body + f32(level))
-            peak, tint = f32(0), one
+            peak, tint = f32(0), (body / f32(level) + f32(0.03)) ** f32(contrast - 1)
             for c in range(3):
                 light, tint = patch[j, i, c] * gain[c] * tint, tint * cooling
                 layers[y, x, c] = layers[y, x, c] * clear + light * seen

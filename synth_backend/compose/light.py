@@ -9,7 +9,7 @@ from .recipe import Lighting
 from .sprites import Patch
 
 _COARSE = 40  # pixels along the longer side, for light that varies slowly
-_MOST_FIRELIGHT = 3.0  # an exposure that whitens the flame does not also whiten the whole scene
+_MOST_FIRELIGHT = 7.0  # an exposure that whitens the flame does not also whiten the whole scene
 
 
 def coarse_size(size: tuple[int, int]) -> tuple[int, int]:
@@ -63,7 +63,7 @@ def lit(
     sky = ambient * np.float32(min(1.0, 0.02 + 5 * exposure))
     smoke_light = sky * np.array(lighting.smoke_colour, np.float32)
     haze_light = np.float32(lighting.haze) * (0.35 * sky + 0.5 * smoke_light)
-    shares = (lighting.glow, lighting.scatter, lighting.haze, float(lighting.night))
+    shares = (lighting.glow, lighting.scatter, lighting.murk, lighting.haze, float(lighting.night))
     colours = (ambient, smoke_light, haze_light.astype(np.float32))
     _shade(background, DECODING, flames, smoke, glow, *colours, *map(np.float32, shares), lights)
     return lights
@@ -81,6 +81,7 @@ def _shade(
     haze_light: np.ndarray,
     firelit: float,
     scatter: float,
+    murk: float,
     haze: float,
     night: float,
     out: np.ndarray,
@@ -112,4 +113,6 @@ def _shade(
                 light += (cloud - light) * behind
                 light += (cloud * cold - light) * opacity + flames[y, x, c]
                 light += (cloud - light) * in_front
-                out[y, x, c] = light * (one - haze) + haze_light[c] + haze * scatter * fire[c]
+                out[y, x, c] = (
+                    light * (one - haze) + haze_light[c] + (murk + haze * scatter) * fire[c]
+                )

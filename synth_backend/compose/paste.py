@@ -12,7 +12,7 @@ from ..datasets.writing import DATASET, DatasetWriter
 from ..errors import require_range
 from ..flames.library import read_library
 from ..limits import MAX_SAMPLES
-from ..parallel import parallel_map
+from ..parallel import parallel_map, require_workers
 from ..progress import Progress, console_progress
 from .compositor import Compositor
 from .config import PasteConfig
@@ -44,6 +44,7 @@ def paste(
     """
     flames, backgrounds, out = Path(flames), Path(backgrounds), Path(out)
     require_range("--count", count, 1, MAX_SAMPLES)
+    require_workers(workers)
     inputs = read_library(flames), Backgrounds.scan(backgrounds)
     compositor = Compositor(
         *inputs, config or PasteConfig(), blend, size, site or Site(), keep_scene, seed

@@ -30,7 +30,9 @@ class Blaze:
     flames: tuple[Sprite, ...]
     gain: Colour = WHITE  # on the clip's typical emission
     opacity: float = 1.0  # factor on optical depth
+    contrast: float = 1.0
     reddening: float = 0.0
+    mottling: float = 0.0
     softness: float = 0.0  # blur, over each flame's height
     occluder: str | None = None  # one of occlusion.KINDS
     charring: float = 0.0
@@ -65,6 +67,7 @@ class Lighting:
     ambient: Colour = WHITE  # on the background
     night: bool = False
     glow: float = 0.0
+    murk: float = 0.0
     reflection: float = 0.0
     haze: float = 0.0
     smoke_colour: Colour = (0.05, 0.05, 0.05)

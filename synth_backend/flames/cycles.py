@@ -6,12 +6,14 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from ..datasets.files import write_json
@@ -91,8 +93,21 @@ class Worker:
         self._folder.cleanup()
 
 
-def run_worker(command: Sequence[str], job: Mapping[str, Any]) -> Any:
-    """Run a job to its end."""
+def cycles_layers(
+    command: Sequence[str], scene: Mapping[str, Any], frames: int
+) -> Generator[np.ndarray, None, None]:
+    """Each frame's (H, W, 4) layers, as a worker renders them.
+
+    They come as plain arrays and are stored by this process: inside Blender, its own copies of
+    OpenEXR and FFmpeg get mixed up with ours, and crash.
+    """
     with closing(Worker()) as worker:
-        worker.start(command, job)
-        return worker.result()
+        worker.start(command, {"task": "clip", "frames": frames, **scene})
+        for frame in range(frames):
+            path = worker.scratch / f"{frame}.npy"
+            while worker.running() and not path.exists():
+                time.sleep(0.02)
+            if not path.exists():
+                worker.result()
+            yield np.load(path)
+            path.unlink()

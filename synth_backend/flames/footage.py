@@ -10,7 +10,7 @@ from ..datasets.output import claimed
 from ..datasets.videos import Video
 from ..errors import InputError, require_range
 from ..limits import MAX_CLIPS, MAX_FRAMES
-from ..parallel import parallel_map
+from ..parallel import parallel_map, require_workers
 from ..progress import Progress, console_progress
 from ..provenance import RealFire
 from .clip import CLIP_FILE, Clip, write_clip
@@ -35,6 +35,7 @@ def import_footage(
     """
     out = Path(out)
     require_range("the number of videos", len(videos), 1, MAX_CLIPS)
+    require_workers(workers)
     opened = [Video.open(Path(path)) for path in videos]
     backdrops = [_backdrop(video) for video in opened]
     real_fire: RealFire = "unknown" if real is None else "real" if real else "none"

@@ -16,7 +16,7 @@ from ..kernels import f32, kernel
 
 # Emission, in its brightest channel and with white at 1, is flame from this share of the fire's
 # typical light: the eye judges a flame's edge against its body. The limits hold at any exposure.
-VISIBLE, _VISIBLE_LIMITS = 0.1, (0.04, 0.6)
+VISIBLE, _VISIBLE_LIMITS = 0.05, (0.02, 0.15)
 SMOKY = 0.3  # opacity from which a pixel that is not flame is smoke
 BACKGROUNDS = {"black": 0.0, "white": 1.0}
 

@@ -1,20 +1,19 @@
 """`flamesynth render`: simulate fires and store them as a library."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from ..datasets.images import require_size
 from ..datasets.output import Shard, claimed
 from ..errors import require_choice, require_range
 from ..limits import MAX_CLIP_SIDE, MAX_CLIPS, MAX_FRAMES, MAX_GRID, MAX_SEED, MIN_GRID
-from ..parallel import parallel_map
+from ..parallel import parallel_map, require_workers
 from ..progress import Progress, console_progress
 from .clip import CLIP_FILE, write_clip
-from .cycles import run_worker, worker_command
+from .cycles import cycles_layers, worker_command
 from .fire import Fire
 from .layers import BACKGROUNDS
 from .library import LIBRARY, clip_folder
@@ -68,6 +67,7 @@ def render_library(
     require_range("--frames", frames, 1, MAX_FRAMES)
     require_range("--grid", grid, MIN_GRID, MAX_GRID)
     require_range("--seed", seed, 0, MAX_SEED)
+    require_workers(workers)
     require_size(size, MAX_CLIP_SIDE)
     require_choice("engine", engine, ENGINES)
     require_choice("background", background, BACKGROUNDS)
@@ -88,27 +88,25 @@ def render_library(
     return [clip_folder(out, index) for index in mine]
 
 
-def render_clip(job: ClipJob, folder: Path, draw: Callable[[Fire], Iterable[np.ndarray]]) -> None:
-    """Simulate `job` and store the layers that an engine's `draw` makes of the fire."""
-    write_clip(
-        folder,
-        draw(Fire(job.spec, job.grid, job.size)),
-        frame_rate=job.spec.frame_rate,
-        background=job.background,
-        real_fire="none",
-        spec=job.spec,
-        made_by={"engine": job.engine, "grid": job.grid, "solver": SOLVER_VERSION},
-    )
-
-
 def _render_numbered(
     out: Path, template: ClipJob, varied: bool, blender: Sequence[str], index: int
 ) -> None:
     seed = template.spec.seed
     following = replace(template.spec, seed=(seed + index) % (MAX_SEED + 1))
     job = replace(template, spec=random_spec(seed, index) if varied else following)
-    folder = clip_folder(out, index)
     if job.engine == "cycles":
-        run_worker(blender, {"task": "clip", **asdict(job), "folder": str(folder.resolve())})
+        scene = {"spec": asdict(job.spec), "grid": job.grid, "size": job.size}
+        layers = cycles_layers(blender, scene, job.frames)
     else:
-        render_clip(job, folder, lambda fire: map(fire.draw, fire.volumes(job.frames)))
+        fire = Fire(job.spec, job.grid, job.size)
+        layers = (fire.draw(volume) for volume in fire.volumes(job.frames))
+    with closing(layers):
+        write_clip(
+            clip_folder(out, index),
+            layers,
+            frame_rate=job.spec.frame_rate,
+            background=job.background,
+            real_fire="none",
+            spec=job.spec,
+            made_by={"engine": job.engine, "grid": job.grid, "solver": SOLVER_VERSION},
+        )

@@ -38,6 +38,9 @@ _TRANSITION = 0.35  # the turbulence below which molecular diffusion shapes the 
 _LAMINAR_DIFFUSION = 0.0016  # flame heights squared per time unit
 _CONFINEMENT = 0.55
 _STIRRING = 1.5  # gravities
+# The boundary layer that makes a real pool puff is thinner than a cell, so the source is pulsed.
+_PUFFING = 1.5  # Hz times sqrt(m): the frequency is this over sqrt(D)
+_PUFF_STRENGTH = 5.0  # gravities
 _PRE_ROLL = 3.0  # time units
 _CELLS_PER_STEP = 2.4  # at a speed of one flame height per time unit
 
@@ -48,6 +51,7 @@ class _Step(NamedTuple):
     wind: np.float32
     turbulence: np.float32
     burn_rate: np.float32
+    puff: np.float32  # upward acceleration at the source, in gravities
     spread: np.float32  # share of the source that burns
     outflow_x: np.float32
     outflow_y: np.float32
@@ -70,6 +74,7 @@ class Solver:
         self._vorticity = np.zeros((*domain.shape, 4), np.float32)
         self._release, self._ignition = _release_rate(source, domain)
         self._interior = domain.interior(grid / 32, grid / 16)
+        self._width = float(np.ptp(source.points, axis=0).max())
         self._project = Projection(domain.shape)
         if not spec.growth:
             self.advance(_PRE_ROLL * domain.time_unit)
@@ -91,7 +96,15 @@ class Solver:
         wind = domain.froude * domain.flame_cells
         laminar = max(0.0, 1 - spec.turbulence / _TRANSITION)
         burning = _BURN_RATE + _BURN_RATE_WIDE * min(1 / heskestad_height(1, spec.intensity), 1.2)
-        values = (dt, domain.flame_cells, wind, spec.turbulence, burning, min(spread, 1))
+        values = (
+            dt,
+            domain.flame_cells,
+            wind,
+            spec.turbulence,
+            burning,
+            self._puff(),
+            min(spread, 1),
+        )
         advect(self.fields, dt, self._scratch, self._next)
         self.fields, self._next = self._next, self.fields
         mixing = _LAMINAR_DIFFUSION * laminar * domain.flame_cells**2 * dt
@@ -110,6 +123,14 @@ class Solver:
             _Step(*map(np.float32, (*values, *outflow, *drift))),
         )
         self._project(self.fields)
+
+    def _puff(self) -> float:
+        turns = _PUFFING / math.sqrt(self.source.diameter) * self.time * self.domain.time_unit
+        # Real puffs are not clockwork, and the parts of a wide fire do not puff together.
+        jitter = np.sin(turns * np.array([0.61, 1.07, 1.73]) + self.noise_offset).sum() * 0.07
+        together = min(1.0, self.source.diameter / self._width)
+        swing = math.sin(2 * math.pi * (turns + jitter))
+        return _PUFF_STRENGTH * self.spec.turbulence * together * swing
 
 
 def _release_rate(source: Source, domain: Domain) -> tuple[np.ndarray, np.ndarray]:
@@ -181,6 +202,7 @@ def _burn(
                         patchy = smoothstep(-1.2, 0.6, gust)
                         fed = release[z, y, x] * (one - step.turbulence * (one - patchy))
                         fuel = max(fuel, fed)
+                        w += step.puff * release[z, y, x] * height * dt
                         if step.outflow_x or step.outflow_y or step.outflow_z:
                             u += (step.outflow_x - u) * fed
                             v += (step.outflow_y - v) * fed

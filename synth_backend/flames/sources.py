@@ -20,6 +20,7 @@ class Source:
     """Where fuel enters, and how tall it burns. Z is up and the origin is the fire's base."""
 
     points: np.ndarray  # (N, 3) metres
+    diameter: float  # metres, of the pool that burns as tall
     flame_height: float  # metres
     outflow: tuple[float, float, float] = (0.0, 0.0, 0.0)  # in units of sqrt(g * flame_height)
 
@@ -31,7 +32,11 @@ def heskestad_height(diameter: float, intensity: float) -> float:
 
 def flame_height(spec: FlameSpec) -> float:
     """The height in metres that the fuel's burning time is set for."""
-    return heskestad_height(spec.size * _POOL_DIAMETER.get(spec.shape, 1.0), spec.intensity)
+    return heskestad_height(_pool_diameter(spec), spec.intensity)
+
+
+def _pool_diameter(spec: FlameSpec) -> float:
+    return spec.size * _POOL_DIAMETER.get(spec.shape, 1.0)
 
 
 def shaped_source(spec: FlameSpec) -> Source:
@@ -39,7 +44,9 @@ def shaped_source(spec: FlameSpec) -> Source:
     rng = np.random.default_rng([spec.seed, 1])
     outflow = {"nozzle": (0.0, 0.0, 2.0), "window": (0.0, -0.5, 0.0), "ring": (0.0, 0.0, 0.6)}
     points = _unit_points(spec.shape, rng) * spec.size
-    return Source(points, flame_height(spec), outflow.get(spec.shape, (0.0, 0.0, 0.0)))
+    return Source(
+        points, _pool_diameter(spec), flame_height(spec), outflow.get(spec.shape, (0.0, 0.0, 0.0))
+    )
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ class Surface:
         return cls(points, float(min(math.sqrt(4 * areas.sum() / math.pi), width)))
 
     def source(self, spec: FlameSpec) -> Source:
-        return Source(self.points, heskestad_height(self.diameter, spec.intensity))
+        return Source(self.points, self.diameter, heskestad_height(self.diameter, spec.intensity))
 
 
 def _unit_points(shape: str, rng: np.random.Generator) -> np.ndarray:

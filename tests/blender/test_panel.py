@@ -121,7 +121,9 @@ def test_esc_stops_the_job_and_keeps_finished_clips(bpy, settings, tmp_path):
 
     calls = ("event_timer_add", "event_timer_remove", "modal_handler_add")
     windows = SimpleNamespace(**dict.fromkeys(calls, ignore))
-    context = SimpleNamespace(scene=bpy.context.scene, window=None, screen=None, window_manager=windows)
+    context = SimpleNamespace(
+        scene=bpy.context.scene, window=None, screen=None, window_manager=windows
+    )
     settings.clips, operator = 5000, Clicked()
     before = set(psutil.Process().children(recursive=True))
     assert operator.invoke(context, None) == {"RUNNING_MODAL"}

@@ -1,10 +1,9 @@
-import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import iou
+from helpers import iou, manifest
 
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
@@ -69,7 +68,13 @@ def test_instances_twins_and_variation_leave_the_scene_alone(bpy, stage):
     def state():
         render, names = scene.render, sorted(item.name for item in bpy.data.user_map())
         output = (render.engine, render.image_settings.file_format, scene.cycles.samples)
-        return names, output, scene.view_settings.view_transform, scene.frame_current, bpy.data.filepath
+        return (
+            names,
+            output,
+            scene.view_settings.view_transform,
+            scene.frame_current,
+            bpy.data.filepath,
+        )
 
     before = state()
     settings.pictures, settings.fire_free = 2, True
@@ -82,7 +87,7 @@ def test_instances_twins_and_variation_leave_the_scene_alone(bpy, stage):
     twin, empty = stage.sample(1)
     assert twin.max() < 10 and not empty.any()
     assert iou(stage.sample(2)[1], mask) < 0.8
-    rows = [json.loads(line) for line in (stage.folder / "manifest.jsonl").read_text().splitlines()]
+    rows = manifest(stage.folder)
     assert rows[0]["camera"] == rows[1]["camera"] != rows[2]["camera"]
     dataset = Dataset.open(stage.folder)
     assert (len(dataset.examples), dataset.real_fire) == (4, "none")

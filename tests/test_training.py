@@ -1,0 +1,226 @@
+import copy
+import json
+
+import numpy as np
+import pytest
+import torch
+from helpers import tree, write_video
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as reference
+
+from segmentation.batches import Picker
+from segmentation.metrics import Counts, scores
+from segmentation.regions import calibrated, confident_regions
+from segmentation.task import SegmentationTask
+from segmentation.train import train
+from synth_backend.compose.paste import paste
+from synth_backend.datasets.images import read_image, write_image, write_mask
+from synth_backend.datasets.videos import Video
+from synth_backend.errors import DivergedError
+from synth_backend.training import harness
+from synth_backend.training.budget import Budget, rate_factor
+from synth_backend.training.depthwise import speed_up_depthwise
+from synth_backend.training.weights import read_tensors
+
+TINY = {"crop": 64, "view": 128, "batch": 8, "device": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory, library, backgrounds):
+    return paste(
+        library, backgrounds, tmp_path_factory.mktemp("data"), count=48, blend="cut", workers=1
+    )
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, data):
+    return train([data], out=tmp_path_factory.mktemp("run"), steps=80, **TINY)
+
+
+def test_a_run_learns_and_says_what_it_was_scored_on(run, trained, data, backgrounds):
+    report = json.loads(run("evaluate", data, "--run", trained, "--no-fire", backgrounds, "--json"))
+    assert report["iou"] > 0.45 and report["false_alarms"] == 0 and report["real_fire"] == "none"
+    assert any("synthetic" in note for note in report["notes"])
+    assert sum("were trained on" in note for note in report["notes"]) == 2
+    pictures = {"curves.png", "samples.jpg", "evaluation/best.jpg", "evaluation/worst.jpg"}
+    assert (
+        pictures | {"config.json", "metrics.jsonl", "weights.safetensors"} <= tree(trained).keys()
+    )
+    assert "mean IoU" in run("evaluate", data, "--run", trained)
+
+
+def test_predict_takes_any_size_and_matches_evaluate(run, trained, data, tmp_path):
+    sizes = {"dot": (1, 1), "strip": (3, 700), "sub/odd é": (101, 67)}
+    for name, size in sizes.items():
+        write_image(tmp_path / "in" / f"{name}.png", np.full((*size, 3), 80, np.uint8))
+    run("predict", trained, tmp_path / "in", "--out", tmp_path / "a")
+    for name, size in sizes.items():
+        assert read_image(tmp_path / "a" / "masks" / f"{name}.png").shape[:2] == size
+
+    run("predict", trained, data / "images", "--out", tmp_path / "b")
+    stored, live = (
+        json.loads(run("evaluate", data, *source, "--json"))["iou"]
+        for source in (("--predictions", tmp_path / "b"), ("--run", trained))
+    )
+    assert stored == live
+
+    video = write_video(tmp_path / "v.mp4", [read_image(data / "images" / "0000000.jpg")] * 3)
+    run("predict", trained, video, "--out", tmp_path / "c")
+    assert len(Video.open(tmp_path / "c" / "overlays" / "v.mp4").times) == 3
+    assert len(tree(tmp_path / "c" / "masks")) == 3
+
+
+def test_predict_never_replaces_labels(refused, trained, data):
+    before = tree(data)
+    assert "not made by" in refused(
+        "predict", trained, data / "images", "--out", data, "--overwrite"
+    )
+    assert tree(data) == before
+
+
+def test_an_interrupted_stream_run_ends_with_the_same_weights(
+    library, backgrounds, tmp_path, monkeypatch
+):
+    job = {"flames": library, "backgrounds": backgrounds, "steps": 4, **TINY}
+    whole = train(out=tmp_path / "whole", **job)
+    step, calls = SegmentationTask.step, []
+
+    def interrupted(*arguments):
+        calls.append(1)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(SegmentationTask, "step", interrupted)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(harness, "_CHECKPOINT_SECONDS", 0)
+        train(out=tmp_path / "parts", **job)
+    for _ in range(2):  # the second finds it finished
+        parts = train(out=tmp_path / "parts", **job)
+    (a, about), (b, _) = (read_tensors(run / "weights.safetensors") for run in (whole, parts))
+    assert len(calls) == 5 and all(torch.equal(a[name], b[name]) for name in a)
+    assert (about["real_fire"], about["steps"]) == ("none", 4)
+
+
+def test_foreign_data_marks_the_weights_and_minutes_end_the_run(data, backgrounds, tmp_path):
+    for part in ("images", "masks"):
+        write_mask(tmp_path / "mine" / part / "a.png", np.eye(20, dtype=bool))
+    out = train(
+        [data, tmp_path / "mine"], backgrounds=backgrounds, out=tmp_path / "r", minutes=0.01, **TINY
+    )
+    about = read_tensors(out / "weights.safetensors")[1]
+    assert about["real_fire"] == "unknown" and about["finished"] and about["seconds"] >= 0.6
+
+
+class Line:
+    """A task whose loss turns into NaN at its fourth step."""
+
+    def __init__(self):
+        self.state = self.product = torch.nn.Linear(1, 1)
+        self.optimizers = [torch.optim.AdamW(self.state.parameters())]
+
+    def batches(self, first_step):
+        return iter(torch.tensor([[1.0], [1.0], [1.0], [float("nan")]]))
+
+    def step(self, batch, update):
+        loss = self.state(batch).square().sum()
+        update(loss, self.optimizers[0])
+        return {"loss": loss}
+
+    def review(self, run, final):
+        return {}
+
+
+def test_a_diverged_run_keeps_its_last_good_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(harness, "_CHECKPOINT_SECONDS", 0)
+    with pytest.raises(DivergedError, match="step 4"):
+        harness.fit(Line(), tmp_path, Budget(steps=9), torch.device("cpu"), {})
+    tensors, about = read_tensors(tmp_path / "weights.safetensors")
+    assert about["steps"] == 3 and tensors["weight"].isfinite().all()
+
+
+def test_the_schedule_warms_up_and_ends_at_zero():
+    assert 0 < rate_factor(0) < 0.1 and rate_factor(0.2) == 1 and rate_factor(1) == 0
+    assert Budget(minutes=2).spent(999, 60) == Budget(steps=10).spent(5, 999) == 0.5
+
+
+@given(
+    st.sampled_from([3, 5, 7]),
+    st.sampled_from([1, 2]),
+    st.integers(4, 12),
+    st.booleans(),
+    st.booleans(),
+)
+def test_the_depthwise_backward_pass_matches_torch(kernel, stride, side, bias, reduced):
+    torch.manual_seed(0)
+    plain = torch.nn.Conv2d(5, 5, kernel, stride, kernel // 2, groups=5, bias=bias)
+    fast, x = copy.deepcopy(plain), torch.randn(3, 5, side, side + 1)
+    speed_up_depthwise(fast)
+    assert type(fast) is not type(plain)
+
+    def gradients(layer, dtype):
+        given = x.to(dtype).requires_grad_()
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+            loss = layer(given).float().square().sum()
+        return torch.autograd.grad(loss, [given, *layer.parameters()])
+
+    ours = gradients(fast, torch.bfloat16 if reduced else torch.float32)
+    for found, expected in zip(ours, gradients(plain, torch.float32), strict=True):
+        assert (found - expected).abs().max() < (0.03 if reduced else 1e-5) * expected.abs().max()
+
+
+def test_a_picture_that_raises_an_alarm_comes_up_again():
+    class Many:
+        def count(self, split):
+            return 10_000
+
+    picker, masks = Picker([(Many(), 1)], batch=8, seed=0), torch.zeros(2, 64, 64)
+    masks[1] = 1
+    picker.note(torch.tensor([7, 9]), torch.full((2, 64, 64), 5.0), masks)
+    pictures = next(picker.orders(0)).pictures
+    assert 7 in pictures and 9 not in pictures
+
+
+def test_the_threshold_silences_quiet_pictures_but_not_at_any_price():
+    quiet = np.full((40, 40), -5.0, np.float32)
+    quiet[:5, :5], quiet[20, 20] = 2, 9  # the single pixel is too small to be an alarm
+    assert calibrated([quiet] * 60, [8.0] * 60) == 2
+    assert calibrated([quiet] * 60, [1.0] * 60) == 1
+    assert calibrated([quiet] * 3, [8.0] * 60) == 0
+    quiet[20, 21] = 0.5
+    assert np.argwhere(confident_regions(quiet, 2)).tolist() == [[20, 20], [20, 21]]
+
+
+@given(st.integers(0, 1000))
+def test_scores_match_scikit_learn(seed):
+    found, truth = np.random.default_rng(seed).random((2, 3, 9, 9)) < 0.4
+    ours = scores([Counts.of(*pair) for pair in zip(found, truth, strict=True)])
+    each = [
+        reference.jaccard_score(t.ravel(), f.ravel()) for f, t in zip(found, truth, strict=True)
+    ]
+    assert ours["iou"] == pytest.approx(np.mean(each))
+    for name, score in {
+        "pooled_iou": reference.jaccard_score,
+        "dice": reference.f1_score,
+        "precision": reference.precision_score,
+        "recall": reference.recall_score,
+        "pixel_accuracy": reference.accuracy_score,
+        "class_mean_accuracy": reference.balanced_accuracy_score,
+    }.items():
+        assert ours[name] == pytest.approx(score(truth.ravel(), found.ravel()))
+
+
+def test_a_miss_scores_zero_and_an_alarm_needs_over_a_thousandth():
+    hit, miss = Counts(500, 0, 0, 500), Counts(0, 0, 1, 999)
+    result = scores([hit, miss, Counts(0, 1, 0, 999), Counts(0, 2, 0, 998)])
+    assert (result["iou"], result["false_alarms"]) == (0.5, 0.5)
+    assert result["recall_by_size"] == {"tiny": 0, "small": None, "medium": None, "large": 1}
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_training_on_a_gpu(run, data, tmp_path):
+    out = train([data], out=tmp_path, steps=80, **{**TINY, "device": "cuda"})
+    assert (
+        json.loads(run("evaluate", data, "--run", out, "--json", "--device", "cpu"))["iou"] > 0.45
+    )
