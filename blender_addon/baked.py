@@ -1,6 +1,6 @@
 """A flame in a scene: what a .blend stores about it, and the files that are made from that.
 
-The solver is imported on first use, to keep Numba out of Blender's start-up.
+Imports are late: baking runs without bpy, and Blender starts without Numba.
 """
 
 import json
@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import bpy
 import numpy as np
 
 from synth_backend.datasets.files import content_hash, parse_versioned
@@ -31,7 +30,7 @@ class SceneFlame:
 
     @classmethod
     def parse(cls, text: str) -> "SceneFlame":
-        stored = parse_versioned(text, Path(bpy.data.filepath), _FORMAT, _VERSION)
+        stored = parse_versioned(text, Path("this .blend"), _FORMAT, _VERSION)
         surface = stored["surface"] and Surface(np.array(stored["surface"]), stored["diameter"])
         return cls(FlameSpec().updated(stored["spec"]), stored["grid"], stored["frames"], surface)
 
@@ -61,21 +60,20 @@ class SceneFlame:
 
     def bake(self, cache: Path, progress: Progress) -> None:
         from synth_backend.flames.fire import Fire
-
-        from .volume import write_vdb
+        from synth_backend.flames.vdb import write_vdb
 
         if self.baked(cache):
             return
         fire = Fire(self.spec, self.grid, _DETAIL, self.source)
         volumes = progress(fire.volumes(self.frames), self.frames, "frame")
         for volume, path in zip(volumes, self.files(cache), strict=True):
-            write_vdb(path, volume, fire.domain)
+            write_vdb(path, volume, *fire.domain.voxel_layout(volume.refinement))
 
     def volume(self, cache: Path, brightness: float, start: int) -> Any:
         """New volume data that plays the baked files from the frame `start`."""
         from synth_backend.flames.radiance import Radiance
 
-        from .volume import new_volume
+        from .material import new_volume
 
         data = new_volume(Radiance.of(self.spec), self.source.flame_height, brightness)
         data[_KEY] = self.text()
@@ -99,8 +97,3 @@ def rendered_flames(view_layer: Any) -> list[Any]:
 
     found = shown(view_layer.layer_collection)
     return sorted((o for o in found if is_flame(o) and not o.hide_render), key=lambda o: o.name)
-
-
-def cache_folder() -> Path:
-    """Where baked flames are kept. It outlives the extension, because .blend files point at it."""
-    return Path(bpy.utils.user_resource("DATAFILES", path="flamesynth", create=True))

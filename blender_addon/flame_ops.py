@@ -10,14 +10,13 @@ import numpy as np
 from synth_backend.errors import InputError
 from synth_backend.flames.sources import Surface
 
-from .baked import SceneFlame, cache_folder, is_flame
+from .baked import SceneFlame, is_flame
 from .jobs import JobOperator
+from .paths import cache_folder
 
 
 class _Baking(JobOperator):
     """Bakes the panel's flame in a worker."""
-
-    needs_blender = True  # for OpenVDB
 
     def bake(self, context: Any, surface: Surface | None) -> dict[str, Any] | None:
         settings, render = context.scene.flamesynth, context.scene.render

@@ -65,7 +65,8 @@ def render_dataset(
         _make_own(flame, scratch)
     designs, first = [SceneFlame.of(flame) for flame in flames], scene.frame_current
     shots = 2 if job.fire_free else 1
-    writer, rows = DatasetWriter(out, job.count * shots, ".png"), []
+    writer = DatasetWriter(out, job.count * shots, ".png")
+    rows: list[dict[str, Any]] = []
     # Nothing tells whether the scene has changed since an earlier job, so none is ever resumed.
     record = {**asdict(job), "scene": scene.name, "run": uuid.uuid4().hex}
     with claimed(out, DATASET, record, overwrite=overwrite, notes={"real_fire": "none"}):

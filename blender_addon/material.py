@@ -6,8 +6,8 @@ import bpy
 import numpy as np
 
 from synth_backend.flames.radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
+from synth_backend.flames.vdb import GRIDS
 
-GRIDS = ("fuel", "heat", "smoke")  # the channels of a `Volume`
 BRIGHTNESS, EXTINCTION = "Brightness", "Extinction"  # names of nodes that others look for
 
 
@@ -32,7 +32,7 @@ def times(tree: Any, value: Any, factor: Any, plus: Any = 0.0) -> Any:
     ]
 
 
-def flame_material(radiance: Radiance, flame_height: float, brightness: float) -> Any:
+def _flame_material(radiance: Radiance, flame_height: float, brightness: float) -> Any:
     """A new material for a flame of this height in metres."""
     material = bpy.data.materials.new("Flame")
     if material.node_tree is None:  # from Blender 5 on, every material has nodes
@@ -66,3 +66,13 @@ def flame_material(radiance: Radiance, flame_height: float, brightness: float) -
     both = add_node(tree, "AddShader", {0: emission.outputs[0], 1: absorption.outputs[0]})
     add_node(tree, "OutputMaterial", {"Volume": both.outputs[0]})
     return material
+
+
+def new_volume(radiance: Radiance, flame_height: float, brightness: float = 1.0) -> Any:
+    """Volume data with the flame's material, and no file yet."""
+    data = bpy.data.volumes.new("Flame")
+    data.materials.append(_flame_material(radiance, flame_height, brightness))
+    data.render.space = "OBJECT"  # so that a scaled flame keeps its look
+    data.render.clipping = 0
+    data.display.density = 8 / flame_height
+    return data

@@ -31,3 +31,8 @@ def writable(path: str, label: str) -> Path:
     except (OSError, StopIteration):
         raise InputError(f"{label} ({folder}) cannot be written; choose another folder.") from None
     return folder
+
+
+def cache_folder() -> Path:
+    """Where baked flames are kept. It outlives the extension, because .blend files point at it."""
+    return Path(bpy.utils.user_resource("DATAFILES", path="flamesynth", create=True))

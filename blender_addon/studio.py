@@ -8,11 +8,14 @@ import numpy as np
 from mathutils import Matrix
 
 from synth_backend.flames.fire import Fire
+from synth_backend.flames.vdb import write_vdb
 
 from .linear import render_linear, set_up_cycles
-from .volume import new_volume, write_vdb
+from .material import new_volume
 
 SAMPLES = 4
+# Before version 5, Cycles draws each voxel half a voxel further along than OpenVDB says.
+_SAMPLING_OFFSET = 0.5 if bpy.app.version < (5, 0) else 0.0
 
 
 def draw_with_cycles(fire: Fire, frames: int, scratch: Path) -> Iterator[np.ndarray]:
@@ -30,19 +33,22 @@ def draw_with_cycles(fire: Fire, frames: int, scratch: Path) -> Iterator[np.ndar
     lens.sensor_fit = "HORIZONTAL"
     lens.sensor_width = 36 * min(1, view.size[0] / view.focal)
     lens.lens = lens.sensor_width * view.focal / view.size[0]
-    away = float(np.linalg.norm(view.position))
+    # Lengths are in flame heights, because Cycles loses precision on voxels the size of a candle's.
+    unit = fire.domain.flame_height
+    away = float(np.linalg.norm(view.position)) / unit
     lens.clip_start, lens.clip_end = away / 100, away * 10
     scene.camera = bpy.data.objects.new("Camera", lens)
     pose = np.eye(4)
-    pose[:3] = np.column_stack([*(view.axes * [[1], [1], [-1]]), view.position])
+    pose[:3] = np.column_stack([*(view.axes * [[1], [1], [-1]]), view.position / unit])
     scene.camera.matrix_world = Matrix(pose.tolist())
 
-    flame = bpy.data.objects.new("Flame", new_volume(fire.radiance, fire.domain.flame_height))
+    flame = bpy.data.objects.new("Flame", new_volume(fire.radiance, 1))
     for item in (scene.camera, flame):
         scene.collection.objects.link(item)
     for index, volume in enumerate(fire.volumes(frames)):
         path = scratch / f"frame-{index}.vdb"  # a new name each time: Blender caches by name
-        write_vdb(path, volume, fire.domain)
+        origin, pitch = fire.domain.voxel_layout(volume.refinement)
+        write_vdb(path, volume, (origin - _SAMPLING_OFFSET * pitch) / unit, pitch / unit)
         flame.data.filepath = str(path)
         yield render_linear(scene, scratch)
         path.unlink()

@@ -47,14 +47,12 @@ def evaluate(
     named = {name: dataset.examples for name, dataset in opened.items()}
     quiet = {n: Example(p, None) for n, p in named_images(Path(no_fire)).items()} if no_fire else {}
     about: dict[str, Any] = {}
+    guess: Guess
     if run and not predictions:
         from .predict import Predictor  # torch is slow to import, and masks do not need it
 
         predictor = Predictor(run, device)
-        about = predictor.about
-
-        def guess(name: str, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-            return predictor(image, size)
+        about, guess = predictor.about, lambda name, image, size: predictor(image, size)
     elif predictions and not run:
         guess = _stored_masks(Path(predictions), [*named.values(), quiet])
     else:

@@ -29,11 +29,11 @@ _COLOUR_JITTER = 0.08
 
 
 class Feed(Protocol):
-    def count(self, split: str) -> int:
-        """The number of pictures behind a split."""
+    def has(self, split: str) -> bool:
+        """Whether there are pictures in this split."""
 
-    def crop(self, index: int, split: str, picture: int) -> Crop:
-        """Crop number `index`, of a split's numbered `picture`. It is the same every time."""
+    def crop(self, index: int, split: str) -> Crop:
+        """Crop number `index`, which is the same every time."""
 
     def quiet_pictures(self) -> Iterator[np.ndarray]:
         """The validation split's fire-free pictures, whole and untouched."""
@@ -45,12 +45,11 @@ class StreamFeed:
 
     compositor: Compositor
 
-    def count(self, split: str) -> int:
-        return len(self.compositor.pools[split][1]) if split in self.compositor.pools else 0
+    def has(self, split: str) -> bool:
+        return split in self.compositor.pools
 
-    def crop(self, index: int, split: str, picture: int) -> Crop:
-        background = self.compositor.pools[split][1][picture]
-        _, sample = self.compositor.sample(index, split, background)
+    def crop(self, index: int, split: str) -> Crop:
+        _, sample = self.compositor.sample(index, split)
         return sample.image, sample.mask
 
     def quiet_pictures(self) -> Iterator[np.ndarray]:
@@ -82,22 +81,22 @@ class FileFeed:
             splits = {TRAIN: splits[VALIDATION], VALIDATION: []}
         return cls(splits, side, view, seed)
 
-    def count(self, split: str) -> int:
-        return len(self.splits[split])
+    def has(self, split: str) -> bool:
+        return bool(self.splits[split])
 
     def quiet_pictures(self) -> Iterator[np.ndarray]:
         pairs = (example.read() for example in self.splits[VALIDATION])
         return (image for image, mask in pairs if not mask.any())
 
-    def crop(self, index: int, split: str, picture: int) -> Crop:
+    def crop(self, index: int, split: str) -> Crop:
         dice = Dice(self.seed, index)
-        image, mask = self.splits[split][picture].read()
+        image, mask = dice.pick(self.splits[split]).read()
         size = scaled_to(image, self.view * dice.log(_ZOOM))
         image, mask = resized(image, size), resized_mask(mask, size)
         room = np.array(mask.shape) - self.side
         corner = dice.rng.random(2) * room
         if mask.any() and dice.chance(_AIMED):
-            corner = dice.pick(np.argwhere(mask)) - dice.rng.uniform(0.1, 0.9, 2) * self.side
+            corner = dice.rng.choice(np.argwhere(mask)) - dice.rng.uniform(0.1, 0.9, 2) * self.side
         top, left = np.clip(corner, 0, np.maximum(room, 0)).astype(int)
         window = np.s_[top : top + self.side, left : left + self.side]
         short = [(0, max(0, -spare)) for spare in room]

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import segmentation_models_pytorch as smp
@@ -19,6 +19,7 @@ from synth_backend.training.weights import WEIGHTS_FILE, read_tensors
 
 MODELS = ("unet",)
 STRIDE = 32  # pixels; the network pads its input to a multiple of this
+_FROZEN_STRIDE = 8
 _IMAGENET_MEAN, _IMAGENET_STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
 
@@ -48,7 +49,7 @@ class Segmenter(nn.Module):
         self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(_IMAGENET_STD).view(3, 1, 1))
         self.register_buffer("sure", torch.zeros(()))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         _, height, width, _ = images.shape
@@ -60,6 +61,26 @@ class Segmenter(nn.Module):
         half = self.net(pixels).float()
         logits = nn.functional.interpolate(half, scale_factor=2, mode="bilinear")
         return logits[:, 0, :height, :width]
+
+    def freeze_early_layers(self) -> None:
+        """Keep the encoder's first stages as they were pretrained, on real photographs.
+
+        They then cannot specialise in the grain of synthetic pictures, and a step is faster too.
+        """
+        encoder = self.net.get_submodule("encoder").eval()
+        probe = torch.zeros(1, 3, 2 * STRIDE, 2 * STRIDE)
+        features = next(f for f in encoder(probe) if f.shape[-1] * _FROZEN_STRIDE == 2 * STRIDE)
+        weights = list(encoder.parameters())
+        gradients = torch.autograd.grad(features.sum(), weights, allow_unused=True)
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.requires_grad_(gradient is None)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self.modules():  # a frozen normalisation layer keeps its statistics too
+            if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
+                layer.eval()
+        return self
 
     def look_at(self, image: np.ndarray) -> np.ndarray:
         """Float32 logits of one (H, W, 3) uint8 sRGB picture, at the size that it is seen at."""

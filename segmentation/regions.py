@@ -10,14 +10,14 @@ import numpy as np
 
 from .metrics import ALARM_SHARE
 
-_ALARM_RATE = 0.01  # of fire-free validation pictures
+_ALARM_RATE = 0.02  # of fire-free validation pictures
 _MISS_RATE = 0.1  # of validation fires: the most that may be lost for that
 FEWEST_PICTURES = 50  # of each kind, for a threshold to mean anything
 
 
 def confident_regions(logits: np.ndarray, sure: float) -> np.ndarray:
     """(H, W) bool: the connected regions of positive `logits` whose peak is above `sure`."""
-    count, regions = cv2.connectedComponents((logits > 0).view(np.uint8))
+    count, regions = _regions(logits)
     kept = np.zeros(count, bool)
     kept[regions[logits > sure]] = True
     kept[0] = False
@@ -33,9 +33,13 @@ def calibrated(quiet: Iterable[np.ndarray], fire_peaks: list[float]) -> float:
     return max(0.0, float(min(silent, affordable)))
 
 
+def _regions(logits: np.ndarray) -> tuple[int, np.ndarray]:
+    return cv2.connectedComponents((logits > 0).view(np.uint8))
+
+
 def _alarm_level(logits: np.ndarray) -> float:
     """The least threshold at which a fire-free picture raises no alarm."""
-    count, regions = cv2.connectedComponents((logits > 0).view(np.uint8))
+    count, regions = _regions(logits)
     peaks, inside = np.zeros(count), regions > 0
     np.maximum.at(peaks, regions[inside], logits[inside])
     order = np.argsort(-peaks)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
+import loky
 import torch
 from torch import nn
 from torch.utils.data import DataLoader
@@ -17,7 +18,7 @@ from synth_backend.training.curves import Row
 from synth_backend.training.device import autocast
 from synth_backend.training.harness import Update
 
-from .batches import Batch, Crops, Picker
+from .batches import Batch, Batches
 from .feeds import Feed
 from .metrics import Counts, scores
 from .model import Segmenter
@@ -27,6 +28,11 @@ _REVIEWED, _SHOWN = 128, 24  # crops
 _QUIET = 400  # the most fire-free pictures that set the threshold
 _ENCODER_RATE = 0.4  # of the decoder's: the encoder already knows something
 _MOST_LOADERS = 12
+
+
+def loader_processes(device: torch.device) -> int:
+    """None on a CPU, where they would fight the network for cores; threads take turns with it."""
+    return 0 if device.type == "cpu" else min(cores() - 1, _MOST_LOADERS)
 
 
 class SegmentationTask:
@@ -39,16 +45,12 @@ class SegmentationTask:
         seed: int,
         device: torch.device,
     ) -> None:
-        self.product: nn.Module = model.to(device)
-        self._model = model
-        self._picker = Picker(feeds, batch, seed)
-        self.state: nn.Module = nn.ModuleDict({"network": model, "picker": self._picker})
+        self.network = model.to(device)
         self._device = device
-        # On a CPU, loader processes would fight the network for cores; threads take turns with it.
-        self._loaders = 0 if device.type == "cpu" else min(cores() - 1, _MOST_LOADERS)
+        self._loaders = loader_processes(device)
         threads = 1 if self._loaders else min(cores(), batch)
-        self._crops = Crops([feed for feed, _ in feeds], threads)
-        self.validates = any(feed.count(VALIDATION) for feed, _ in feeds)
+        self._batches = Batches(feeds, batch, seed, threads)
+        self.validates = any(feed.has(VALIDATION) for feed, _ in feeds)
         encoder = set(model.net.get_submodule("encoder").parameters())
         groups = [
             {"params": [p for p in model.parameters() if (p in encoder) == inside], "lr": rate}
@@ -60,41 +62,39 @@ class SegmentationTask:
 
     def batches(self, first_step: int) -> Iterator[Batch]:
         loader = DataLoader(
-            self._crops,
+            self._batches,
             batch_size=None,
-            sampler=self._picker.orders(first_step),
+            sampler=count(first_step),
             num_workers=self._loaders,
-            multiprocessing_context="loky" if self._loaders else None,
+            multiprocessing_context=loky.backend.get_context("loky") if self._loaders else None,
             pin_memory=self._device.type == "cuda",
             generator=torch.Generator(),  # leaves the global one as the checkpoint had it
         )
         return iter(loader)
 
     def step(self, batch: Batch, update: Update) -> Mapping[str, torch.Tensor]:
-        images, masks = (part.to(self._device, non_blocking=True) for part in batch[:2])
-        logits, masks = self.product(images), masks.float()
-        self._picker.note(batch.pictures, logits, masks)
-        pixel_loss, overlap_loss = losses(logits, masks)
+        images, masks = (part.to(self._device, non_blocking=True) for part in batch)
+        pixel_loss, overlap_loss = losses(self.network(images), masks.float())
         update(pixel_loss + overlap_loss, self.optimizers[0])
         return {"pixel_loss": pixel_loss, "overlap_loss": overlap_loss}
 
     @cached_property
     def _reviewed(self) -> Batch:
         split = VALIDATION if self.validates else TRAIN
-        return self._crops[self._picker.plain_order(0, split, _REVIEWED)]
+        return self._batches.gather(range(_REVIEWED), split)
 
     def review(self, run: Path, final: bool) -> Row:
-        images, masks, _ = self._reviewed
+        images, masks = self._reviewed
         with torch.no_grad(), autocast(self._device):
-            parts = [self._model(part.to(self._device)).cpu() for part in images.split(8)]
+            parts = [self.network(part.to(self._device)).cpu() for part in images.split(8)]
         crops = list(zip(images.numpy(), masks.numpy(), torch.cat(parts).numpy(), strict=True))
         if final and self.validates:
-            feeds = self._crops.feeds
+            feeds = [feed for feed, _ in self._batches.feeds]
             quiet = islice(chain.from_iterable(feed.quiet_pictures() for feed in feeds), _QUIET)
             peaks = [float(logits[mask].max()) for _, mask, logits in crops if mask.any()]
-            self._model.sure.fill_(calibrated(map(self._model.look_at, quiet), peaks))
+            self.network.sure.fill_(calibrated(map(self.network.look_at, quiet), peaks))
         found = [
-            (i, m, confident_regions(logits, float(self._model.sure))) for i, m, logits in crops
+            (i, m, confident_regions(logits, float(self.network.sure))) for i, m, logits in crops
         ]
         tiles = [outlined(outlined(i, m, LABEL), f, PREDICTION) for i, m, f in found[:_SHOWN]]
         write_image(run / "samples.jpg", contact_sheet(tiles, 6))

@@ -55,7 +55,7 @@ def train(
     crop: int = 128,
     view: int = 320,
     batch: int = 24,
-    learning_rate: float = 2e-3,
+    learning_rate: float = 1.2e-3,
     seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
@@ -109,6 +109,7 @@ def train(
 
     torch.manual_seed(seed)
     network = Segmenter(Architecture(model, encoder, view), pretrained=True)
+    network.freeze_early_layers()
     task = SegmentationTask(network, feeds, batch, learning_rate, seed, hardware)
     if not task.validates:
         log.warning("There is no validation split: the data has too few different sources.")

@@ -14,10 +14,21 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"cache": True, "fastmath": True, "error_model": "numpy", "nogil": True}
-_FAST = ("fast",)
+# Not TBB: loading the system's copy breaks Blender's, and OpenMP shares its threads with torch.
+vars(numba.config)["THREADING_LAYER_PRIORITY"] = ["omp", "workqueue", "tbb"]
+
+# Only flags that keep every bit of a result. With reordering or fused multiply-adds, a freshly
+# compiled kernel and its cached copy round differently.
+_FAST = ("nnan", "ninf")
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "fastmath": set(_FAST),
+    "error_model": "numpy",
+    "nogil": True,
+}
 
 prange: Callable[..., range] = numba.prange
+i64: Callable[[Any], Any] = numba.int64  # a `prange` index is unsigned
 f32: Callable[[Any], Any] = numba.float32
 
 

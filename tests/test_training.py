@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from segmentation.batches import Picker
 from segmentation.metrics import Counts, scores
+from segmentation.model import Architecture, Segmenter
 from segmentation.regions import calibrated, confident_regions
 from segmentation.task import SegmentationTask
-from segmentation.train import train
+from segmentation.train import DEFAULT_ENCODER, train
 from synth_backend.compose.paste import paste
 from synth_backend.datasets.images import read_image, write_image, write_mask
 from synth_backend.datasets.videos import Video
@@ -113,18 +113,29 @@ def test_foreign_data_marks_the_weights_and_minutes_end_the_run(data, background
     assert about["real_fire"] == "unknown" and about["finished"] and about["seconds"] >= 0.6
 
 
+def test_loader_processes_give_the_batch_that_threads_do(
+    library, backgrounds, tmp_path, monkeypatch
+):
+    job = {"flames": library, "backgrounds": backgrounds, "steps": 1, **TINY}
+    threads = train(out=tmp_path / "threads", **job)
+    monkeypatch.setattr("segmentation.task.loader_processes", lambda device: 1)  # as on a GPU
+    processes = train(out=tmp_path / "processes", **job)
+    a, b = (read_tensors(run / "weights.safetensors")[0] for run in (threads, processes))
+    assert all(torch.equal(a[name], b[name]) for name in a)
+
+
 class Line:
     """A task whose loss turns into NaN at its fourth step."""
 
     def __init__(self):
-        self.state = self.product = torch.nn.Linear(1, 1)
-        self.optimizers = [torch.optim.AdamW(self.state.parameters())]
+        self.network = torch.nn.Linear(1, 1)
+        self.optimizers = [torch.optim.AdamW(self.network.parameters())]
 
     def batches(self, first_step):
         return iter(torch.tensor([[1.0], [1.0], [1.0], [float("nan")]]))
 
     def step(self, batch, update):
-        loss = self.state(batch).square().sum()
+        loss = self.network(batch).square().sum()
         update(loss, self.optimizers[0])
         return {"loss": loss}
 
@@ -170,16 +181,12 @@ def test_the_depthwise_backward_pass_matches_torch(kernel, stride, side, bias, r
         assert (found - expected).abs().max() < (0.03 if reduced else 1e-5) * expected.abs().max()
 
 
-def test_a_picture_that_raises_an_alarm_comes_up_again():
-    class Many:
-        def count(self, split):
-            return 10_000
-
-    picker, masks = Picker([(Many(), 1)], batch=8, seed=0), torch.zeros(2, 64, 64)
-    masks[1] = 1
-    picker.note(torch.tensor([7, 9]), torch.full((2, 64, 64), 5.0), masks)
-    pictures = next(picker.orders(0)).pictures
-    assert 7 in pictures and 9 not in pictures
+def test_early_layers_keep_their_pretrained_weights_and_statistics(trained):
+    before = Segmenter(Architecture("unet", DEFAULT_ENCODER, 128), pretrained=True).state_dict()
+    after = read_tensors(trained / "weights.safetensors")[0]
+    kept = {name for name in before if torch.equal(before[name], after[name])}
+    assert {name for name in before if ".blocks.2." in name and "encoder" in name} <= kept
+    assert not any("encoder.model.blocks.4." in name for name in kept)
 
 
 def test_the_threshold_silences_quiet_pictures_but_not_at_any_price():

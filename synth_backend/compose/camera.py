@@ -45,13 +45,13 @@ def develop(light: np.ndarray, camera: Camera) -> np.ndarray:
     tone = to_srgb(rolled) ** camera.gamma
     curve = camera.black_level + (camera.white_level - camera.black_level) * tone
     table, bloom = encoding_table(curve), _bloom(light, camera.bloom)
-    return _develop(light, bloom, mixing.astype(np.float32), table, np.float32(camera.saturation))
+    return _develop(light, bloom, mixing.astype(np.float32), table, f32(camera.saturation))
 
 
 def add_noise(image: np.ndarray, sigma: np.ndarray, colour: float, seed: int) -> None:
     """Add noise of (H, W) float32 `sigma` levels in place; `colour` is its chroma's share."""
     starts = np.random.default_rng(seed).integers(_NOISE_SAMPLES, size=len(image))
-    _add_noise(image, sigma, np.float32(colour), _normal_samples(), starts)
+    _add_noise(image, sigma, f32(colour), _normal_samples(), starts)
 
 
 def _bloom(light: np.ndarray, share: float) -> np.ndarray:

@@ -36,7 +36,7 @@ class FireConfig(Settings):
     )
     core_contrast: Range = setting((0.7, 1.2), "That exponent when overexposed", 0.2, 3)
     reddening: Range = setting((0.0, 0.4), "How much redder the flame's dim parts are", 0, 0.5)
-    mottling: Range = setting((0.0, 0.0), "Strength of photographic texture in the flame", 0, 3)
+    mottling: Range = setting((0.0, 0.8), "Strength of photographic texture in the flame", 0, 3)
     soft: float = setting(0.7, "Chance that motion and heat haze soften the flame")
     softness: Range = setting((0.004, 0.03), "That blur over the flame's height (log)", 0.001, 0.2)
     embers: float = setting(0.15, "Chance that a fire throws embers")
@@ -71,7 +71,7 @@ class SceneConfig(Settings):
 
 @dataclass(frozen=True)
 class DecoyConfig(Settings):
-    hidden_fire: float = setting(0.25, "Chance of glow or smoke with no flame in view")
+    hidden_fire: float = setting(0.15, "Chance of glow or smoke with no flame in view")
     lamps: float = setting(0.2, "Chance of lamps; three times this at night")
     glare: float = setting(0.08, "Chance of a low sun and its glare")
     paint: float = setting(0.35, "Chance of flame-coloured objects")

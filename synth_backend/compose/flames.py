@@ -51,7 +51,7 @@ def mottle(patch: Patch, photograph: np.ndarray, strength: float) -> None:
         np.ascontiguousarray(photograph[::-1, ::-1][patch.window]), cv2.COLOR_RGB2GRAY
     )
     reach = max(3, len(grey) // 6) | 1
-    detail = cv2.subtract(grey, cv2.blur(grey, (reach, reach)), dtype=cv2.CV_32F)
+    detail: np.ndarray = cv2.subtract(grey, cv2.blur(grey, (reach, reach)), dtype=cv2.CV_32F)
     detail *= strength / (cv2.meanStdDev(detail)[1].item() + 6)
     gain = cv2.exp(np.clip(detail, -1.2, 1.2))
     patch.layers[..., :3] *= gain[..., None]

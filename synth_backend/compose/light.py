@@ -63,9 +63,9 @@ def lit(
     sky = ambient * np.float32(min(1.0, 0.02 + 5 * exposure))
     smoke_light = sky * np.array(lighting.smoke_colour, np.float32)
     haze_light = np.float32(lighting.haze) * (0.35 * sky + 0.5 * smoke_light)
-    shares = (lighting.glow, lighting.scatter, lighting.murk, lighting.haze, float(lighting.night))
-    colours = (ambient, smoke_light, haze_light.astype(np.float32))
-    _shade(background, DECODING, flames, smoke, glow, *colours, *map(np.float32, shares), lights)
+    shares = (lighting.glow, lighting.scatter, lighting.murk, lighting.haze, lighting.night)
+    colours = np.array([ambient, smoke_light, haze_light], np.float32)
+    _shade(background, DECODING, flames, smoke, glow, colours, np.array(shares, np.float32), lights)
     return lights
 
 
@@ -76,17 +76,13 @@ def _shade(
     flames: np.ndarray,
     smoke: np.ndarray,
     glow: np.ndarray,
-    ambient: np.ndarray,
-    smoke_light: np.ndarray,
-    haze_light: np.ndarray,
-    firelit: float,
-    scatter: float,
-    murk: float,
-    haze: float,
-    night: float,
+    colours: np.ndarray,
+    shares: np.ndarray,
     out: np.ndarray,
 ) -> None:
     height, width, _ = background.shape
+    ambient, smoke_light, haze_light = colours[0], colours[1], colours[2]
+    firelit, scatter, murk, haze, night = shares
     one, half = f32(1), f32(0.5)
     sx, sy = f32(smoke.shape[1] / width), f32(smoke.shape[0] / height)
     gx, gy = f32(glow.shape[1] / width), f32(glow.shape[0] / height)

@@ -19,7 +19,7 @@ def smoke_layers(puffs: tuple[Puff, ...], sprites: Sprites, size: tuple[int, int
     relief = np.zeros((height, width), np.float32)
     for puff in puffs:
         if patch := sprites.patch(puff.sprite, (width, height)):
-            opacity = cv2.extractChannel(patch.layers, 3)
+            opacity: np.ndarray = cv2.extractChannel(patch.layers, 3)
             # Smoke thins out towards the fuel, where the frame's opacity is the flame's own.
             rows = np.arange(height, dtype=np.float32)[patch.window[0], None] / height
             opacity *= np.clip((puff.sprite.y - rows) / (0.5 * puff.sprite.height), 0, 1)

@@ -51,7 +51,9 @@ class Dataset:
         if not ((folder / "images").is_dir() and (folder / "masks").is_dir()):
             raise InputError(f"{folder} is not a dataset: it needs images/ and masks/ folders.")
         ours = DATASET.marks(folder)
-        real_fire = DATASET.read(folder).get("real_fire", "unknown") if ours else "unknown"
+        real_fire: RealFire = (
+            DATASET.read(folder).get("real_fire", "unknown") if ours else "unknown"
+        )
         manifest = _read_manifest(folder) if ours else {}
         masks, examples = named_images(folder / "masks"), {}
         for name, image in named_images(folder / "images").items():

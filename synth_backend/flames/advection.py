@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..kernels import f32, highest8, interpolate8, lowest8, prange, threaded_kernel
+from ..kernels import f32, highest8, i64, interpolate8, lowest8, prange, threaded_kernel
 
 
 @threaded_kernel
@@ -38,7 +38,7 @@ def diffuse(fields: np.ndarray, amount: float, out: np.ndarray) -> None:
     nz, ny, nx, _ = fields.shape
     share = f32(amount)
     for plane in prange(nz):
-        z = np.int64(plane)
+        z = i64(plane)
         for y in range(ny):
             here, result = fields[z, y].reshape(nx * 8), out[z, y].reshape(nx * 8)
             a, b = fields[max(z - 1, 0), y].ravel(), fields[min(z + 1, nz - 1), y].ravel()

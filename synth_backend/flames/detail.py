@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import clamp, f32, interpolate4, interpolate8, prange, smoothstep, threaded_kernel
+from ..kernels import (
+    clamp,
+    f32,
+    i64,
+    interpolate4,
+    interpolate8,
+    prange,
+    smoothstep,
+    threaded_kernel,
+)
 from .noise import PERIOD, noise_at, noise_block
 from .radiance import SHEET_EDGE
 from .solver import DETAIL_RISE, FUEL, LAG, SOOT, TEMPERATURE, Solver
@@ -129,7 +138,7 @@ def _refine(
     pitch = f32(1) / f32(n)
     first, rough = f32(0.5) * pitch - f32(0.5), min(o.shift * o.texels, f32(1))
     for job in prange(ny * nz):
-        cy, cz = divmod(np.int64(job), nz)  # each thread gets cells of every height
+        cy, cz = divmod(i64(job), nz)  # each thread gets cells of every height
         for cx in range(nx):
             kind, held = wanted[cz, cy, cx], contents[cz, cy, cx]
             contents[cz, cy, cx] = kind

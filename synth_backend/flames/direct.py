@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..kernels import f32, interpolate4, kernel, prange, threaded_kernel
+from ..kernels import f32, i64, interpolate4, kernel, prange, threaded_kernel
 from .detail import EMPTY, FLAME, FULL, Volume
 from .domain import Domain
 from .radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
@@ -87,11 +87,11 @@ def _march(
     nz, ny, nx = contents.shape
     rows, columns, _ = bounds.shape
     n = f32(voxels.shape[0] // nz)
-    strides = (n + f32(1)) // f32(2)  # steps per cell inside the flame
+    strides = (n + f32(2)) // f32(2)  # steps per cell inside the flame
     fine, one, half = f32(1) / strides, f32(1), f32(0.5)
     to_table = f32(_TABLE / FULL)
     for job in prange(rows * columns):
-        column, row = divmod(np.int64(job), rows)
+        column, row = divmod(i64(job), rows)
         # Interleaved columns share the flame out evenly between the threads.
         column = column * 2 if column * 2 < columns else (columns - 1 - column) * 2 + 1
         near, far = np.floor(bounds[row, column, 0]), bounds[row, column, 1]

@@ -60,6 +60,11 @@ class Domain:
         """Cell coordinates of (..., 3) points in metres."""
         return (points - np.array(self.origin)) / self.cell
 
+    def voxel_layout(self, refinement: int) -> tuple[np.ndarray, float]:
+        """The first voxel's centre and the voxels' pitch, with this many along each cell."""
+        pitch = self.cell / refinement
+        return np.array(self.origin) + (pitch - self.cell) / 2, pitch
+
     def interior(self, side: float, top: float) -> np.ndarray:
         """(Z, Y, X) float32: 1 inside, falling smoothly to 0 over these many cells at the walls."""
 

@@ -43,7 +43,8 @@ def import_footage(
         log.warning("With neither --real nor --synthetic, the footage's provenance is unknown.")
     job = {"footage": [file_hash(video.path) for video in opened], "real_fire": real_fire}
     folders = [clip_folder(out, index) for index in range(len(opened))]
-    with claimed(out, LIBRARY, job, overwrite=overwrite, inputs=[video.path for video in opened]):
+    inputs, notes = [video.path for video in opened], {"real_fire": real_fire}
+    with claimed(out, LIBRARY, job, overwrite=overwrite, inputs=inputs, notes=notes):
         items = zip(opened, backdrops, folders, strict=True)
         pending = [item for item in items if not (item[2] / CLIP_FILE).exists()]
         for _ in progress(

@@ -6,7 +6,7 @@ products: at these sizes they beat an FFT, and they give the same bits on any nu
 
 import numpy as np
 
-from ..kernels import f32, inline, prange, threaded_kernel
+from ..kernels import f32, i64, inline, prange, threaded_kernel
 
 
 class Projection:
@@ -80,7 +80,7 @@ def _transform(
 def _divergence(fields: np.ndarray, out: np.ndarray) -> None:
     nz, ny, nx = out.shape
     for plane in prange(nz):
-        z = np.int64(plane)
+        z = i64(plane)
         below, above, floor = max(z - 1, 0), min(z + 1, nz - 1), f32(1 if z else -1)
         for y in range(ny):
             before, after = max(y - 1, 0), min(y + 1, ny - 1)
@@ -96,7 +96,7 @@ def _subtract_gradient(p: np.ndarray, fields: np.ndarray) -> None:
     nz, ny, nx = p.shape
     air, half = f32(0), f32(0.5)
     for plane in prange(nz):
-        z = np.int64(plane)
+        z = i64(plane)
         for y in range(ny):
             for x in range(nx):
                 dx = (p[z, y, x + 1] if x + 1 < nx else air) - (p[z, y, x - 1] if x else air)

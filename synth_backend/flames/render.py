@@ -78,7 +78,7 @@ def render_library(
         replace(spec or FlameSpec(), seed=seed), frames, size, grid, engine, background
     )
     job = {**asdict(template), "varied": spec is None, "clips": clips, "solver": SOLVER_VERSION}
-    with claimed(out, LIBRARY, job, overwrite=overwrite, shard=shard):
+    with claimed(out, LIBRARY, job, overwrite=overwrite, shard=shard, notes={"real_fire": "none"}):
         mine = range(shard[0], clips, shard[1])
         pending = [i for i in mine if not (clip_folder(out, i) / CLIP_FILE).exists()]
         render = partial(_render_numbered, out, template, spec is None, blender or ())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import clamp, f32, prange, smoothstep, threaded_kernel
+from ..kernels import clamp, f32, i64, prange, smoothstep, threaded_kernel
 from .advection import advect, diffuse
 from .domain import Domain
 from .noise import PERIOD, noise_at, noise_block
@@ -155,7 +155,7 @@ def _curl(f: np.ndarray, out: np.ndarray) -> None:
     nz, ny, nx, _ = f.shape
     half = f32(0.5)
     for plane in prange(nz - 2):
-        z = np.int64(plane) + 1
+        z = i64(plane) + 1
         for y in range(1, ny - 1):
             for x in range(1, nx - 1):
                 a = f[z, y + 1, x, W] - f[z, y - 1, x, W] - f[z + 1, y, x, V] + f[z - 1, y, x, V]
@@ -182,7 +182,7 @@ def _burn(
     cooling, heating = f32(math.exp(-_COOLING_RATE * dt)), f32(1 - math.exp(-_HEATING_RATE * dt))
     lag_decay, dilution = f32(math.exp(-_LAG_DECAY * dt)), f32(math.exp(-_SMOKE_DILUTION * dt))
     for plane in prange(nz):
-        z = np.int64(plane)
+        z = i64(plane)
         for y in range(ny):
             for x in range(nx):
                 u, v, w = f[z, y, x, U], f[z, y, x, V], f[z, y, x, W]

@@ -44,7 +44,7 @@ def tsne(sets: Mapping[str, np.ndarray], seed: int) -> bytes:
     axes = figure.subplots()
     parts = np.split(points, np.cumsum([len(each) for each in sets.values()]))
     for name, part, colour in zip(sets, parts, _COLOURS, strict=False):
-        axes.scatter(*part.T, s=14, alpha=0.7, color=colour, label=name)
+        axes.scatter(part[:, 0], part[:, 1], s=14, alpha=0.7, color=colour, label=name)
     axes.set(xticks=[], yticks=[])
     axes.legend()
     return _png(figure)

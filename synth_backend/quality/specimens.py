@@ -91,7 +91,7 @@ def _examples(folder: Path) -> tuple[dict[str, Example], RealFire]:
     clips = read_library(folder)
     examples = {
         f"{clip.folder.relative_to(folder).as_posix()}/{frame:05d}": Example(
-            *(clip.folder / part / f"{frame:05d}.png" for part in ("frames", "masks"))
+            clip.folder / "frames" / f"{frame:05d}.png", clip.folder / "masks" / f"{frame:05d}.png"
         )
         for clip in clips
         for frame in range(len(clip.boxes))

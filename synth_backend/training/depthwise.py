@@ -58,7 +58,8 @@ class _Depthwise(torch.autograd.Function):
             taps_gradients,
             bias_gradients,
         )
-        _backward(*(_bits(array) for array in arrays), *ctx.geometry)
+        arguments: list[Any] = [*map(_bits, arrays), *ctx.geometry]
+        _backward(*arguments)
         weight_gradient = taps_gradients.sum(0).permute(2, 0, 1)[:, None]
         bias_gradient = bias_gradients.sum(0) if ctx.biased else None
         return x_gradient.permute(0, 3, 1, 2), weight_gradient, bias_gradient, None, None

@@ -36,9 +36,10 @@ Update = Callable[[torch.Tensor, torch.optim.Optimizer], None]
 class Task(Protocol):
     """What is particular to one kind of network."""
 
-    state: nn.Module  # everything that a checkpoint must restore, besides the optimisers
-    product: nn.Module  # the part that users get
     optimizers: Sequence[torch.optim.Optimizer]
+
+    @property
+    def network(self) -> nn.Module: ...
 
     def batches(self, first_step: int) -> Iterator[Any]:
         """Endless batches, the same for a step whether or not the run was interrupted."""
@@ -88,7 +89,7 @@ def fit(
         for batch in task.batches(clock.steps):
             for group, peak in peaks:
                 group["lr"] = peak * rate_factor(spent)
-            task.state.train()
+            task.network.train()
             with autocast(device):
                 for name, loss in task.step(batch, update).items():
                     recent[name].append(loss.detach())
@@ -116,15 +117,15 @@ def fit(
 
 
 def _save(task: Task, run: Path, clock: _Clock, about: Mapping[str, Any], finished: bool) -> None:
-    task.state.eval()
+    task.network.eval()
     clock.rows[-1].update(task.review(run, finished))
     write_curves(run, clock.rows)
     progress = {"steps": clock.steps, "seconds": round(clock.seconds, 1), "finished": finished}
-    write_tensors(run / WEIGHTS_FILE, task.product.state_dict(), {**about, **progress})
+    write_tensors(run / WEIGHTS_FILE, task.network.state_dict(), {**about, **progress})
     if finished:
         (run / _CHECKPOINT).unlink(missing_ok=True)
         return
-    tensors = {f"state/{name}": value for name, value in task.state.state_dict().items()}
+    tensors = {f"state/{name}": value for name, value in task.network.state_dict().items()}
     for number, optimizer in enumerate(task.optimizers):
         for weight, moments in optimizer.state_dict()["state"].items():
             tensors |= {f"{number}/{weight}/{name}": value for name, value in moments.items()}
@@ -140,7 +141,7 @@ def _restore(task: Task, path: Path) -> _Clock:
     for key, value in tensors.items():
         part, name = key.split("/", 1)
         parts[part][name] = value
-    task.state.load_state_dict(parts["state"])
+    task.network.load_state_dict(parts["state"])
     for number, optimizer in enumerate(task.optimizers):
         weights = [weight for group in optimizer.param_groups for weight in group["params"]]
         moments: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)

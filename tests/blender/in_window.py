@@ -124,8 +124,15 @@ def clicks(bpy, out):
     scene, window = bpy.context.scene, Window(bpy)
     settings = scene.flamesynth
     settings.preset, settings.frames, settings.samples, settings.count = "campfire", 4, 8, 8
-    settings.library, settings.scene_folder = str(out / "flames"), str(out / "scene")
-    settings.backgrounds, settings.paste_folder = str(out / "scene/images"), str(out / "pasted")
+    settings.library, settings.scene_folder = "//flames", "//scene"
+    settings.backgrounds, settings.paste_folder = "//scene/images", "//pasted"
+    settings.brightness, scene.view_settings.view_transform = 1.5, "Standard"
+    scene.world.node_tree.nodes["Background"].inputs["Strength"].default_value = 0.2
+    scene.objects["Light"].data.energy = 100
+    bpy.ops.mesh.primitive_plane_add(size=40, location=(0, 0, -0.15))
+    bpy.context.view_layer.objects.active = scene.objects["Cube"]
+    scene.objects["Cube"].select_set(True)
+    bpy.ops.wm.save_as_mainfile(filepath=str(out / "scene.blend"))
     scene.render.resolution_percentage, scene.cycles.use_denoising = 20, False
     scene.objects["Cube"].scale = (0.5, 0.5, 0.15)
     scene.camera.location *= 0.6
@@ -165,8 +172,9 @@ def clicks(bpy, out):
     assert len(list((out / "pasted/masks").iterdir())) == 8
 
     window.area.spaces.active.shading.type = "RENDERED"
-    bpy.context.scene.render.engine, bpy.context.scene.cycles.preview_samples = "CYCLES", 4
-    yield 20.0
+    bpy.context.scene.render.engine, bpy.context.scene.cycles.preview_samples = "CYCLES", 6
+    window.area.spaces.active.overlay.show_overlays = False
+    yield 25.0
     yield from window.screenshot(out / "panel")
     return f"passed in Blender {bpy.app.version_string}; a preview took {preview_seconds:.2f} s"
 
