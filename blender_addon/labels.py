@@ -1,6 +1,6 @@
 """Labels for a rendered scene, from renders in which only one thing gives light.
 
-That thing is made a million times brighter and the picture divided by the same, so the scene's own
+That thing is made vastly brighter and the picture divided by the same, so the scene's own
 lamps vanish without being touched. It shines only along paths that nothing has reflected. Objects,
 glass and smoke in front therefore dim it, and lit walls and mirror images stay black.
 """
@@ -17,7 +17,7 @@ from synth_backend.flames.layers import SMOKY, brightest, visible_from
 from .linear import render_linear
 from .material import BRIGHTNESS, EXTINCTION, add_node, times
 
-_BOOST = 1e6
+_BOOST = 1e13  # a sky texture's sun is some 1e6
 _LABEL_SETTINGS = {
     "samples": 6,
     "use_denoising": False,

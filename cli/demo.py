@@ -36,7 +36,8 @@ def run_demo(out: Path) -> dict[str, Path]:
     paste(flames, places / "train", out / "dataset", count=1000, size=size)
     paste(flames, places / "test", out / "test", count=48, size=size, seed=1)
     stage("3/5 Training a U-Net")
-    train([out / "dataset"], out=out / "run", minutes=1.25, view=320)
+    small = "mobilenetv3_large_100.ra_in1k"
+    train([out / "dataset"], out=out / "run", minutes=1.25, encoder=small, tune_encoder=True)
     stage("4/5 Predicting on places that it has not seen")
     predict(out / "run", out / "test" / "images", out / "predictions")
     stage("5/5 Scoring")

@@ -21,6 +21,7 @@ from . import options
 @options.out
 @click.option("--model", type=click.Choice(["unet"]), help="[default: unet]")
 @click.option("--encoder", help="A pretrained timm model.")
+@click.option("--tune-encoder", is_flag=True, help="Also train its later stages.")
 @click.option("--steps", type=int, help="Train for this many steps.")
 @click.option("--minutes", type=float, help="Train for this long.  [default: 15]")
 @click.option("--crop", type=int, help="Side of a training crop in pixels.")

@@ -35,7 +35,7 @@ POINT = Pair("X,Y", ",", float, "0.5,0.8")
 
 out = click.option("--out", type=PATH, required=True, help="Folder to write.")
 overwrite = click.option(
-    "--overwrite", is_flag=True, help="Replace what an earlier job wrote there."
+    "--overwrite", is_flag=True, help="Replace what a different job wrote there."
 )
 seed = click.option("--seed", type=int, help="The same seed gives the same result.  [default: 0]")
 workers = click.option("--workers", type=int, help="Processes to use.  [default: one per core]")

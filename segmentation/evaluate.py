@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from synth_backend.datasets.files import file_hash, write_json
+from synth_backend.datasets.files import content_hash, file_hash, write_json
 from synth_backend.datasets.images import named_images, resized_mask, write_image
 from synth_backend.datasets.labelled import Dataset, Example
 from synth_backend.datasets.masks import read_mask
@@ -92,11 +92,10 @@ def evaluate(
         inputs = [
             dataset.folder / part for dataset in opened.values() for part in ("images", "masks")
         ]
-        with claimed(
-            Path(out), EVALUATION, {}, overwrite=EVALUATION.marks(Path(out)), inputs=inputs
-        ):
-            write_json(Path(out) / "scores.json", report)
-            _write_cases(Path(out), cases, guess)
+        out, job = Path(out), {"scores": content_hash(repr(report).encode())}
+        with claimed(out, EVALUATION, job, overwrite=EVALUATION.marks(out), inputs=inputs):
+            write_json(out / "scores.json", report)
+            _write_cases(out, cases, guess)
     return report
 
 

@@ -1,7 +1,6 @@
 """Where training crops come from: a compositor's stream, or labelled files."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,16 +9,11 @@ import numpy as np
 
 from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.dice import Dice
-from synth_backend.datasets.images import read_image, resized, resized_mask, scaled_to
+from synth_backend.datasets.images import resized, resized_mask, scaled_to
 from synth_backend.datasets.labelled import Example
 from synth_backend.datasets.splits import (
-    TRAIN,
     VALIDATION,
-    fingerprint,
-    held_out,
-    near_duplicate_groups,
 )
-from synth_backend.parallel import cores
 
 Crop = tuple[np.ndarray, np.ndarray]  # (S, S, 3) uint8 sRGB and (S, S) bool
 
@@ -65,21 +59,6 @@ class FileFeed:
     side: int
     view: int
     seed: int
-
-    @classmethod
-    def of(cls, examples: Sequence[Example], side: int, view: int, seed: int) -> "FileFeed":
-        """Examples keep their manifest's split; the others are split by near-duplicates."""
-        loose = {str(n): example for n, example in enumerate(examples) if not example.split}
-        with ThreadPoolExecutor(cores()) as pool:
-            prints = pool.map(lambda e: fingerprint(read_image(e.image, 64)), loose.values())
-            kept = held_out(near_duplicate_groups(dict(zip(loose, prints, strict=True))))
-        splits: dict[str, list[Example]] = {TRAIN: [], VALIDATION: []}
-        for n, example in enumerate(examples):
-            validating = example.split == VALIDATION or str(n) in kept
-            splits[VALIDATION if validating else TRAIN].append(example)
-        if not splits[TRAIN]:
-            splits = {TRAIN: splits[VALIDATION], VALIDATION: []}
-        return cls(splits, side, view, seed)
 
     def has(self, split: str) -> bool:
         return bool(self.splits[split])

@@ -17,9 +17,11 @@ from synth_backend.training.device import autocast
 from synth_backend.training.pretrained import downloading
 from synth_backend.training.weights import WEIGHTS_FILE, read_tensors
 
+from .unet import UNet
+
 MODELS = ("unet",)
 STRIDE = 32  # pixels; the network pads its input to a multiple of this
-_FROZEN_STRIDE = 8
+_EARLY_STRIDE = 8
 _IMAGENET_MEAN, _IMAGENET_STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
 
@@ -30,7 +32,7 @@ class Architecture:
     model: str
     encoder: str  # a timm name
     view: int  # pixels along the longer side at which pictures are shown to the network
-    decoder: tuple[int, ...] = (96, 48, 32, 16)
+    decoder: tuple[int, ...] = (128, 64, 32, 16)
 
 
 class Segmenter(nn.Module):
@@ -44,7 +46,8 @@ class Segmenter(nn.Module):
         super().__init__()
         require_choice("model", architecture.model, MODELS)
         self.architecture = architecture
-        self.net = _unet(architecture, pretrained)
+        encoder = _encoder(architecture.encoder, pretrained)
+        self.net = UNet(encoder, encoder.out_channels, architecture.decoder)
         speed_up_depthwise(self.net)
         self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(_IMAGENET_STD).view(3, 1, 1))
@@ -62,14 +65,17 @@ class Segmenter(nn.Module):
         logits = nn.functional.interpolate(half, scale_factor=2, mode="bilinear")
         return logits[:, 0, :height, :width]
 
-    def freeze_early_layers(self) -> None:
-        """Keep the encoder's first stages as they were pretrained, on real photographs.
+    def freeze_encoder(self, whole: bool) -> None:
+        """Keep the encoder, or its first stages, as it was pretrained on real photographs.
 
-        They then cannot specialise in the grain of synthetic pictures, and a step is faster too.
+        It then cannot specialise in the grain of synthetic pictures, and a step is faster too.
         """
-        encoder = self.net.get_submodule("encoder").eval()
+        encoder = self.net.encoder.eval()
+        if whole:
+            encoder.requires_grad_(False)
+            return
         probe = torch.zeros(1, 3, 2 * STRIDE, 2 * STRIDE)
-        features = next(f for f in encoder(probe) if f.shape[-1] * _FROZEN_STRIDE == 2 * STRIDE)
+        features = next(f for f in encoder(probe) if f.shape[-1] * _EARLY_STRIDE == 2 * STRIDE)
         weights = list(encoder.parameters())
         gradients = torch.autograd.grad(features.sum(), weights, allow_unused=True)
         for weight, gradient in zip(weights, gradients, strict=True):
@@ -114,24 +120,16 @@ def load_segmenter(run: Path, device: torch.device) -> tuple[Segmenter, dict[str
     return model.to(device).eval(), about
 
 
-def _unet(architecture: Architecture, pretrained: bool) -> nn.Module:
-    """A U-Net that stops at half resolution: the last block has no skip and costs the most."""
-    encoder = architecture.encoder
-    if ":" in encoder or not timm.is_model(encoder):
-        raise InputError(
-            f"unknown --encoder {encoder!r}; give a timm name, such as resnet18.a1_in1k."
-        )
-    with downloading(encoder):
+def _encoder(name: str, pretrained: bool) -> Any:
+    """A timm model that returns its features at every stride from 1 to 32."""
+    if ":" in name or not timm.is_model(name):
+        raise InputError(f"unknown --encoder {name!r}; give a timm name, such as resnet18.a1_in1k.")
+    with downloading(name):
         try:
-            net = smp.Unet(
-                f"tu-{encoder}",
-                encoder_weights="imagenet" if pretrained else None,
-                decoder_channels=(*architecture.decoder, architecture.decoder[-1]),
+            return smp.encoders.get_encoder(
+                f"tu-{name}", weights="imagenet" if pretrained else None
             )
         except (RuntimeError, ValueError) as error:
             if isinstance(error, OSError):  # the hub's errors are also ValueErrors
                 raise
-            raise InputError(f"--encoder {encoder} cannot be used in a U-Net: {error}") from None
-    del net.decoder.blocks[-1]
-    nn.init.constant_(net.segmentation_head[0].bias, -3.0)  # flame is rare
-    return net
+            raise InputError(f"--encoder {name} has no feature pyramid: {error}") from None

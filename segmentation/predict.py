@@ -1,11 +1,13 @@
 """`flamesynth predict`: flame masks and overlays for images or a video."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 
 from synth_backend.datasets.files import content_hash, file_hash
 from synth_backend.datasets.images import (
+    UndecodableError,
     named_images,
     read_image,
     resized,
@@ -20,6 +22,8 @@ from synth_backend.training.device import choose_device
 
 from .model import load_segmenter, weights_path
 from .regions import confident_regions
+
+log = logging.getLogger(__name__)
 
 PREDICTIONS = OutputFormat(
     "predictions.json",
@@ -57,6 +61,8 @@ def predict(
     files = {source.stem: source} if video else named_images(source)
     inputs = content_hash(repr([(name, file_hash(path)) for name, path in files.items()]).encode())
     job = {"weights": file_hash(weights_path(Path(run))), "inputs": inputs}
+    if source.is_file() and not video:
+        read_image(source)  # on its own, a damaged image is an error and not one to skip
     with claimed(out, PREDICTIONS, job, overwrite=overwrite, inputs=[source], names=list(files)):
         if video:
             with video_writer(out / "overlays" / f"{source.stem}.mp4", video.frame_rate) as add:
@@ -67,7 +73,11 @@ def predict(
             return out
         pending = [name for name in files if not (out / "masks" / f"{name}.png").exists()]
         for name in progress(pending, len(pending), "image"):
-            image = read_image(files[name])
+            try:
+                image = read_image(files[name])
+            except UndecodableError as error:
+                log.warning("Skipped: %s", error)
+                continue
             mask = predictor(image)
             write_image(out / "overlays" / f"{name}.jpg", outlined(image, mask, PREDICTION))
             write_mask(out / "masks" / f"{name}.png", mask)

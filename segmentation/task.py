@@ -51,7 +51,7 @@ class SegmentationTask:
         threads = 1 if self._loaders else min(cores(), batch)
         self._batches = Batches(feeds, batch, seed, threads)
         self.validates = any(feed.has(VALIDATION) for feed, _ in feeds)
-        encoder = set(model.net.get_submodule("encoder").parameters())
+        encoder = set(model.net.encoder.parameters())
         groups = [
             {"params": [p for p in model.parameters() if (p in encoder) == inside], "lr": rate}
             for inside, rate in ((True, learning_rate * _ENCODER_RATE), (False, learning_rate))

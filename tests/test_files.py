@@ -133,7 +133,14 @@ def job(out, number, **options):
 
 def test_overwrite_deletes_only_what_the_earlier_job_made(tmp_path):
     job(tmp_path, 1)
-    job(tmp_path, 1)
+    (tmp_path / "parts" / "1.txt").write_text("done")
+    job(tmp_path, 1, overwrite=True)
+    assert (tmp_path / "parts" / "1.txt").read_text() == "done"
+    with (
+        pytest.raises(InputError, match="different job"),
+        claimed(tmp_path, KIND, {}, overwrite=False),
+    ):
+        pass
     (tmp_path / "parts" / "mine.txt").touch()
     with pytest.raises(InputError, match=r"different job \(other number\)"):
         job(tmp_path, 2)

@@ -89,7 +89,9 @@ def test_footage_is_keyed_despite_noise_and_clipping(run, tmp_path, true_layers,
     for index, layers in enumerate(true_layers):
         mask = read_mask(clip.folder / "masks" / f"{index:05d}.png")
         assert iou(mask, fire_mask(layers * 3)) > least
-    assert whole_layers(clip.layers_path(0), clip.size).max() > 2
+    red = whole_layers(clip.layers_path(0), clip.size)[..., 0]
+    unclipped = (true_layers[0][..., 0] > 0.1) & (true_layers[0][..., 0] < 0.25)
+    assert red.max() > 2 and np.median(red[unclipped]) < 1
 
 
 def test_footage_needs_a_plain_backdrop_and_a_statement(run, refused, library, tmp_path):

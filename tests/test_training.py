@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from segmentation.metrics import Counts, scores
+from segmentation.mixture import Mixture
 from segmentation.model import Architecture, Segmenter
 from segmentation.regions import calibrated, confident_regions
 from segmentation.task import SegmentationTask
-from segmentation.train import DEFAULT_ENCODER, train
+from segmentation.train import train
 from synth_backend.compose.paste import paste
 from synth_backend.datasets.images import read_image, write_image, write_mask
+from synth_backend.datasets.labelled import Dataset, Example
 from synth_backend.datasets.videos import Video
 from synth_backend.errors import DivergedError
 from synth_backend.training import harness
@@ -23,7 +25,15 @@ from synth_backend.training.budget import Budget, rate_factor
 from synth_backend.training.depthwise import speed_up_depthwise
 from synth_backend.training.weights import read_tensors
 
-TINY = {"crop": 64, "view": 128, "batch": 8, "device": "cpu"}
+ENCODER = "mobilenetv3_large_100.ra_in1k"
+TINY = {
+    "encoder": ENCODER,
+    "tune_encoder": True,
+    "crop": 64,
+    "view": 128,
+    "batch": 8,
+    "device": "cpu",
+}
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +134,25 @@ def test_loader_processes_give_the_batch_that_threads_do(
     assert all(torch.equal(a[name], b[name]) for name in a)
 
 
+def test_no_feed_validates_on_what_another_trains_on(data, backgrounds):
+    files = sorted(backgrounds.iterdir())
+    mixture = Mixture(64, 128, 0)
+    mixture.add_files(list(Dataset.open(data).examples.values()), 1, "none")
+    mixture.add_files([Example(path, None) for path in files], 1, "none")
+    assert all(feed.has("val") for feed, _ in mixture.feeds)
+    mixture.add_files([Example(path, None, "train") for path in files], 1, "none")
+    assert not any(feed.has("val") for feed, _ in mixture.feeds)
+
+
+def test_the_default_network_trains_only_its_decoder(data, tmp_path):
+    runs = (
+        train([data], out=tmp_path / str(n), steps=n, crop=64, view=64, batch=1) for n in (1, 2)
+    )
+    a, b = (read_tensors(run / "weights.safetensors")[0] for run in runs)
+    changed = {name.split(".")[1] for name in a if not a[name].equal(b[name])}
+    assert changed == {"detail", "levellers", "decoder", "head"}
+
+
 class Line:
     """A task whose loss turns into NaN at its fourth step."""
 
@@ -182,7 +211,7 @@ def test_the_depthwise_backward_pass_matches_torch(kernel, stride, side, bias, r
 
 
 def test_early_layers_keep_their_pretrained_weights_and_statistics(trained):
-    before = Segmenter(Architecture("unet", DEFAULT_ENCODER, 128), pretrained=True).state_dict()
+    before = Segmenter(Architecture("unet", ENCODER, 128), pretrained=True).state_dict()
     after = read_tensors(trained / "weights.safetensors")[0]
     kept = {name for name in before if torch.equal(before[name], after[name])}
     assert {name for name in before if ".blocks.2." in name and "encoder" in name} <= kept

@@ -82,7 +82,7 @@ def physical(
         return Sample(photograph(light, recipe.camera, recipe.seed), instances, smoky)
     image = develop(light, Camera())
     # The footage's own noise is lost where the flame covers or outshines it.
-    replaced = np.minimum(stack.layers[..., 3] + stack.layers[..., 1], 1)
+    replaced = np.clip(stack.layers[..., 3] + stack.layers[..., 1], 0, 1)
     add_noise(image, look.noise * np.sqrt(replaced), 0 if look.monochrome else 0.4, recipe.seed)
     return Sample(image, instances, smoky)
 

@@ -25,6 +25,8 @@ from .sprites import LibrarySprites, Sprites
 
 COMPOSITOR_VERSION = 1  # raise when the same recipe gives another picture
 _ATTEMPTS = 60
+# Bytes of cached frames. Large pictures need the memory, and mostly use uncached full-size frames.
+_CROP_CACHE, _PICTURE_CACHE = 900 << 20, 300 << 20
 
 # Each part of a recipe has dice of its own, so that changing one part's ranges leaves the rest.
 _KIND, _BACKGROUND, _FIRES, _SMOKE, _LIGHT, _DECOYS, _CAMERA = range(7)
@@ -89,7 +91,8 @@ class Compositor:
 
     @cached_property
     def sprites(self) -> Sprites:
-        return LibrarySprites(self.clips)
+        small = self.size and max(self.size) <= 512
+        return LibrarySprites(self.clips, _CROP_CACHE if small else _PICTURE_CACHE)
 
     def sample(
         self, index: int, split: str | None = None, background: str | None = None
@@ -102,9 +105,7 @@ class Compositor:
         problem = "no flame is visible; check --at, --height, --region and --occluder."
         for attempt in range(_ATTEMPTS):
             try:
-                recipe, picture = self.draw(
-                    index, attempt, split, burning, None if attempt else background
-                )
+                recipe, picture = self.draw(index, attempt, split, burning, background)
             except UndecodableError as error:
                 problem = f"too few backgrounds can be used: {error}"
                 continue

@@ -83,7 +83,7 @@ def _add(
             y, x = top + j, left + i
             seen = one - f32(hidden[y, x]) * f32(1 / 255)
             # Only the glowing body thickens: a thicker fringe would draw a dark outline.
-            body = max(patch[j, i, 0], patch[j, i, 2])
+            body = max(patch[j, i, 0], patch[j, i, 2], f32(0))
             k = one + f32(thickness - 1) * min(body / f32(level), one)
             clear = one - seen * k * opacity / (one + (k - one) * opacity)
             # Dim parts are cooler, so they lose green, and blue twice over.

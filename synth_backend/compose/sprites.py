@@ -15,7 +15,6 @@ from ..flames.layers import read_layers
 from ..kernels import f32, kernel
 from .recipe import Sprite
 
-_CACHE_BYTES = 900 << 20
 _COARSEST = 6  # halvings
 # Every half float by its bits: looking them up is several times faster than NumPy's cast.
 _HALF_FLOATS = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
@@ -40,13 +39,13 @@ class Sprites(Protocol):
 class LibrarySprites:
     """Sprites read from clips, through a cache of bounded size. Threads may share it."""
 
-    def __init__(self, clips: Iterable[Clip]) -> None:
+    def __init__(self, clips: Iterable[Clip], cache_bytes: int) -> None:
         self._clips = {clip.id: clip for clip in clips}
-        self._cache: LRUCache[Any, Any] = LRUCache(_CACHE_BYTES, lambda held: held[0].nbytes + 500)
+        self._cache: LRUCache[Any, Any] = LRUCache(cache_bytes, lambda held: held[0].nbytes + 500)
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LibrarySprites, (tuple(self._clips.values()),)
+        return LibrarySprites, (tuple(self._clips.values()), self._cache.maxsize)
 
     def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
         clip = self._clips[sprite.clip]

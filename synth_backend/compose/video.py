@@ -25,6 +25,7 @@ from .dice import Dice
 from .site import Site
 
 _STILL_SECONDS, _STILL_RATE = 10.0, 25.0
+_PROBES = 5  # frames
 _ONE_FIRE = {
     "fire": {"negatives": 0, "another_fire": 0, "another_flame": 0, "distant": 0, "close_up": 0}
 }
@@ -65,7 +66,10 @@ def paste_video(
     clips = tuple(clip for clip in clips if clip.wild) or clips
     config = (config or PasteConfig()).updated(_ONE_FIRE)
     compositor = Compositor(clips, scene, config, blend, size, site or Site(), True, seed)
-    recipe, _ = compositor.sample(0, TRAIN, scene.ids[0])
+    # Footage may fade in or out, so its look is that of a frame of middling brightness.
+    spaced = scene.ids[:: math.ceil(len(scene.ids) / _PROBES)]
+    typical = sorted(spaced, key=lambda key: scene.read(key).mean())[len(spaced) // 2]
+    recipe, _ = compositor.sample(0, TRAIN, typical)
     flame = recipe.fires[0].flames[0]
     clip = next(clip for clip in clips if clip.id == flame.clip)
 
@@ -80,9 +84,9 @@ def paste_video(
     with claimed(out, DATASET, job, overwrite=overwrite, inputs=(flames, backgrounds), notes=notes):
         if (out / MANIFEST).exists():
             return out
-        first = compositor.framed(scene.read(scene.ids[0]), recipe.framing)
-        look, ignition = compositor.look(first), math.ceil((ignite_at or 0) * rate - 1e-6)
-        tall = flame.height * len(first)
+        shown = compositor.framed(scene.read(typical), recipe.framing)
+        look, ignition = compositor.look(shown), math.ceil((ignite_at or 0) * rate - 1e-6)
+        tall = flame.height * len(shown)
         moments = burning(clip, rate, timing["growth"] or 0, tall, Dice(seed))
         pictures = (
             _at_constant_rate(scene.video) if scene.video else repeat(scene.read(scene.ids[0]))

@@ -74,7 +74,8 @@ def claimed(
     with running:
         record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
         record = json.loads(json.dumps({**record, "names": names} if names else record))
-        changed = [k for k, v in record["job"].items() if before and before["job"].get(k) != v]
+        new, old = record["job"], (before or record).get("job", {})
+        changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
         if changed and not overwrite:
             raise InputError(
                 f"{out} holds a different job (other {', '.join(changed)}); "
@@ -82,10 +83,9 @@ def claimed(
             )
         if not before or changed:
             _require_room(out, kind, names, ours, may_share=overwrite)
-        # Shards of one job share the folder, so none may clear away another's work.
-        alone = shard[1] == 1
-        if changed or (overwrite and alone):
+        if changed:
             _delete(out, ours)
+        alone = shard[1] == 1  # or else a partial file may be another shard's, still in use
         for path in out.rglob(f".*.[0-9]*{PARTIAL}") if before and alone else ():
             path.unlink()
         write_json(out / kind.marker, record)

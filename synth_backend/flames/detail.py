@@ -26,10 +26,12 @@ FULL = 65535  # the stored value of 1.0
 _PIXELS_PER_VOXEL = 2.0
 _MAX_VOXELS = 512  # along the longest side
 _FAINTEST_SMOKE = 0.001
+_STREAK_SMOKE = 0.6
 _THIN_SMOKE = 0.02  # taken off everywhere, so that smoke ends in wisps, not at a wall
 # Texels of noise per flame height, and how far the noise moves the gas, in flame heights.
 _LARGE_TEXELS, _LARGE_SHIFT = 62.0, 0.017
-_SMALL_TEXELS, _SMALL_SHIFT = 170.0, 0.0065
+_SMALL_TEXELS, _SMALL_SHIFT = 185.0, 0.0075
+_WRINKLE_TEXELS, _WRINKLE_SHIFT = 2, 0.6  # over the small octave's; whole, so that the noise tiles
 _STRETCH = 0.42  # the vertical frequency of the noise over the horizontal
 
 
@@ -137,6 +139,7 @@ def _refine(
     n = voxels.shape[0] // nz
     pitch = f32(1) / f32(n)
     first, rough = f32(0.5) * pitch - f32(0.5), min(o.shift * o.texels, f32(1))
+    finer, wrinkle = f32(_WRINKLE_TEXELS), f32(_WRINKLE_SHIFT)
     for job in prange(ny * nz):
         cy, cz = divmod(i64(job), nz)  # each thread gets cells of every height
         for cx in range(nx):
@@ -156,9 +159,21 @@ def _refine(
                         a, b, c, patch = noise_at(
                             noise, x * o.texels + o.x, y * o.texels + o.y, lagged + o.z
                         )
+                        if kind == FLAME:  # wrinkles, carried along by the octave above
+                            fine = noise_at(
+                                noise,
+                                (x * o.texels + o.x + a) * finer,
+                                (y * o.texels + o.y + b) * finer,
+                                (lagged + o.z + c) * finer,
+                            )
+                            a, b = a + wrinkle * fine[0], b + wrinkle * fine[1]
+                            c, patch = c + wrinkle * fine[2], patch + f32(0.6) * fine[3]
                         at = (x + a * o.shift, y + b * o.shift, z + c * o.shift * f32(1.4))
                         fuel, heat, smoke, _ = interpolate4(folded, at)
                         heat *= f32(1) + f32(0.07) * rough * patch
+                        # Where the sheet is coolest it is quenched, and leaves a streak of soot.
+                        streak = smoothstep(0.7, 1.6, -patch) * rough * smoothstep(0.03, 0.1, fuel)
+                        smoke += f32(_STREAK_SMOKE) * streak
                         voxels[k, j, i, 0] = np.uint16(clamp(fuel, 0, 1) * f32(FULL))
                         voxels[k, j, i, 1] = np.uint16(clamp(heat, 0, 1) * f32(FULL))
                         voxels[k, j, i, 2] = np.uint16(clamp(smoke, 0, 1) * f32(FULL))

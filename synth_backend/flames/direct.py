@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..kernels import f32, i64, interpolate4, kernel, prange, threaded_kernel
+from ..kernels import clamp, f32, i64, interpolate4, kernel, prange, threaded_kernel
 from .detail import EMPTY, FLAME, FULL, Volume
 from .domain import Domain
 from .radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
@@ -12,6 +12,7 @@ from .view import View
 
 _TILE = 8  # pixels
 _TABLE = 1024
+_BRIGHTEST_FUEL = 0.15  # past the sheet's peak, because the gas there is hotter
 _OPAQUE = 0.002  # transmittance at which a ray stops
 
 
@@ -105,7 +106,7 @@ def _march(
                 dy = (axes[2, 1] + a * axes[0, 1] + b * axes[1, 1]) * norm
                 dz = (axes[2, 2] + a * axes[0, 2] + b * axes[1, 2]) * norm
                 red = green = blue = f32(0)
-                last_fuel = last_sum = last_heat = f32(0)
+                last_fuel = last_sum = last_heat = last_smoke = f32(0)
                 clear, t, step = one, near, one
                 while t < far and clear > _OPAQUE:
                     x, y, z = eye[0] + half + t * dx, eye[1] + half + t * dy, eye[2] + half + t * dz
@@ -113,7 +114,7 @@ def _march(
                     if 0 <= x < nx and 0 <= y < ny and 0 <= z < nz:
                         kind = contents[np.uint64(z), np.uint64(y), np.uint64(x)]
                     if kind == EMPTY:
-                        last_fuel = last_sum = f32(0)
+                        last_fuel = last_sum = last_smoke = f32(0)
                         step = one
                         t += step
                         continue
@@ -123,22 +124,28 @@ def _march(
                     fuel *= to_table
                     knot = np.uint32(fuel)
                     total = sheet[knot, 0] + sheet[knot, 1] * (fuel - f32(knot))
-                    depth, lit = smoke * f32(smoke_opacity) * step, f32(0)
+                    depth, lit = (smoke + last_smoke) * half * f32(smoke_opacity) * step, f32(0)
+                    change = fuel - last_fuel
                     if total + last_sum > 0:
-                        change = fuel - last_fuel
                         lit = (total - last_sum) / change if abs(change) > 1 else sheet[knot, 1]
                         lit *= step
                         depth += lit * f32(flame_opacity)
                     # (1 - exp(-depth)) / depth, by a Pade approximant that stays below 1 / depth.
                     escape = (one + half * depth) / (one + depth * (one + half * depth))
                     if lit > 0:
-                        tone = np.uint32((heat + last_heat) * half * to_table)
+                        # The colour is that of the point in the step that gives most light.
+                        along = (
+                            clamp((f32(_BRIGHTEST_FUEL * _TABLE) - last_fuel) / change, 0, 1)
+                            if abs(change) > 1
+                            else half
+                        )
+                        tone = np.uint32((last_heat + (heat - last_heat) * along) * to_table)
                         lit *= clear * escape
                         red += lit * colours[tone, 0]
                         green += lit * colours[tone, 1]
                         blue += lit * colours[tone, 2]
                     clear *= one - depth * escape
-                    last_fuel, last_sum, last_heat = fuel, total, heat
+                    last_fuel, last_sum, last_heat, last_smoke = fuel, total, heat, smoke
                     step = fine if kind == FLAME else one
                     t += step
                 out[j, i, 0], out[j, i, 1], out[j, i, 2] = red, green, blue

@@ -7,7 +7,7 @@ from ..colour import DECODING
 from .layers import VISIBLE, brightest
 
 _RIPPLE = 10  # 8-bit levels of compression noise around the backdrop's level
-_CLIPPED = 246
+_CLIPPED = 238  # compression and video levels keep a clipped channel short of 255
 _CORE_GAIN = 5.0  # light in the middle of a clipped core, over white
 _SPECK = 2e-5  # share of the frame below which a lone spot is noise or an ember
 _FLAME_OPACITY = 0.6
@@ -34,7 +34,8 @@ def key_out(frame: np.ndarray, backdrop: str, level: int) -> np.ndarray:
     if backdrop == "black":
         layers[..., 3] = _FLAME_OPACITY * np.minimum(brightest(layers), 1)
     # A clipped core was brighter than white, the more so the deeper inside it.
-    clipped = flame * (frame[..., :2].min(axis=2) >= min(_CLIPPED, max(level - 4, 0) or _CLIPPED))
+    white = _CLIPPED if backdrop == "black" else min(_CLIPPED, level - 4)
+    clipped = flame * (frame[..., :2].min(axis=2) >= white)
     if clipped.any():
         depth = cv2.distanceTransform(clipped, cv2.DIST_L2, 3)
         gain = 1 + (_CORE_GAIN - 1) * np.tanh(depth / (0.03 * len(frame)))

@@ -19,9 +19,9 @@ DAYLIGHT = 6500.0  # kelvin, the white point
 # Fuel fractions and weights of a piecewise-linear curve: a thin sheet around a dim core.
 SHEET_EDGE = STOICHIOMETRIC_FUEL - 0.03
 SHEET_FUEL = np.array([0.0, SHEET_EDGE, STOICHIOMETRIC_FUEL, 0.15, 0.25, 1.0])
-SHEET_WEIGHT = np.array([0.0, 0.0, 1.0, 0.25, 0.06, 0.03])
+SHEET_WEIGHT = np.array([0.0, 0.0, 1.0, 0.2, 0.035, 0.02])
 
-_BRIGHTNESS = 620.0
+_BRIGHTNESS = 720.0
 _COLDEST = 0.62  # soot temperature in the coldest gas, as a share of the hottest
 _RADICAL_BLUE = np.array([0.03, 0.11, 0.75])  # CH and C2 bands of a premixed flame, linear RGB
 
@@ -40,7 +40,7 @@ class Radiance:
         kelvin = spec.colour_temperature * (_COLDEST + (1 - _COLDEST) * heat / 0.85)
         soot = black_body(kelvin) / black_body(np.array(spec.colour_temperature))[0]
         colours = (1 - spec.premixing) ** 2 * soot + spec.premixing * _RADICAL_BLUE * heat**2 / 2
-        opacity = (3 + 22 * spec.soot) * (1 - spec.premixing)
+        opacity = (2 + 18 * spec.soot) * (1 - spec.premixing)
         return cls(colours * _BRIGHTNESS * (1 + 1.5 * spec.soot), opacity, 110 * spec.soot**1.5)
 
 

@@ -34,7 +34,8 @@ def test_a_wall_cuts_the_mask_and_light_is_not_flame(stage):
     stage.slab((1, -1.5, 1), (1, 0.05, 2))  # hides the right half
     stage.slab((0, 0, -0.2), (5, 5, 0.05))  # a floor to light
     stage.slab((-1.6, 1.5, 1), (1.2, 0.02, 1.5), "BsdfAnisotropic", Roughness=0)  # a mirror
-    stage.slab((-1.2, 0, 2), (0.1, 0.1, 0.1), "Emission", Color=(1, 0.3, 0, 1), Strength=50)
+    sun = stage.slab((-1.2, 0, 2), (0.1, 0.1, 0.1), "Emission", Color=(1, 0.3, 0, 1), Strength=1e7)
+    sun.visible_diffuse = False
     image, mask = stage.render()
     assert not mask[:, 48:].any()
     assert iou(mask[:, :48], alone[:, :48]) > 0.93
