@@ -109,7 +109,7 @@ FlamesynthSettings.__annotations__ = {
     "spec": PointerProperty(type=FlamesynthSpec),
     "random_seed": _count("Seed", "Randomise draws this fire, then counts up", 0, 0, MAX_SEED),
     "grid": _count("Grid", "Solver cells along the longest side", 96, MIN_GRID, MAX_GRID),
-    "frames": _count("Frames", "Frames in each clip, and in an added flame", 32, 1, MAX_FRAMES),
+    "frames": _count("Frames", "Frames in each clip, and in an added flame", 25, 1, MAX_FRAMES),
     "overwrite": _switch("Overwrite", "Replace what an earlier job wrote in the output folder"),
     # Render Library
     "library": _folder("Library Folder", "Where clips are written, and read by Paste", "//flames"),

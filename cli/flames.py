@@ -17,7 +17,7 @@ from . import options
 )
 @click.option("--config", type=options.EXISTING, help="TOML file of flame settings.")
 @click.option("--clips", type=int, help="[default: 48 varied, or 1 of a preset or config]")
-@click.option("--frames", type=int, help="Frames in each clip.  [default: 32]")
+@click.option("--frames", type=int, help="Frames in each clip.  [default: 25]")
 @click.option("--size", type=options.SIZE, help="[default: 512x512]")
 @click.option("--grid", type=int, help="Solver cells along the longest side.  [default: 96]")
 @click.option("--engine", type=click.Choice(["direct", "cycles"]), help="[default: direct]")

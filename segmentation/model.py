@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import segmentation_models_pytorch as smp
 import timm
 import torch
+from segmentation_models_pytorch.encoders import TimmUniversalEncoder
 from torch import nn
 
 from synth_backend.datasets.images import resized, scaled_to
@@ -126,9 +126,7 @@ def _encoder(name: str, pretrained: bool) -> Any:
         raise InputError(f"unknown --encoder {name!r}; give a timm name, such as resnet18.a1_in1k.")
     with downloading(name):
         try:
-            return smp.encoders.get_encoder(
-                f"tu-{name}", weights="imagenet" if pretrained else None
-            )
+            return TimmUniversalEncoder(name, pretrained=pretrained)
         except (RuntimeError, ValueError) as error:
             if isinstance(error, OSError):  # the hub's errors are also ValueErrors
                 raise

@@ -3,7 +3,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import iou
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -85,7 +84,7 @@ def test_what_is_in_front_dims_the_label():
 
 
 def test_the_label_follows_the_exposure():
-    for gain, visible in ((0.03, False), (0.1, True), (100, True)):
+    for gain, visible in ((0.015, False), (0.05, True), (100, True)):
         sample = physical(recipe(Blaze((FLAME,), (gain,) * 3)), SCENE, block(), CLEAR, None)
         assert sample.mask.any() == visible
 
@@ -155,4 +154,8 @@ def test_a_kept_scene_gives_the_flame_its_noise_blur_and_greyness():
     assert np.ptp(sample.image, axis=2).max() <= 1
     assert sample.image[30:50, 56:64, 0].std() == pytest.approx(5, rel=0.25)
     assert 45 < sample.image[25:55, 49].mean() < sample.image[25:55, 60].mean() - 15
-    assert iou(sample.mask, BOX) > 0.7 and (sample.image[:, :40] == 40).all()
+    assert (
+        sample.mask[BOX].all()
+        and not sample.mask[:, :45].any()
+        and (sample.image[:, :40] == 40).all()
+    )

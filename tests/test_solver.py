@@ -56,11 +56,11 @@ def test_advection_carries_a_blob_at_the_flows_speed():
 
 def test_the_marcher_matches_the_closed_form_for_a_uniform_slab():
     domain = Domain((20, 20, 20), 0.05, (0, 0, 0), 20, 1, 0)
-    voxels = np.full((40, 40, 40, 4), np.array([0.5, 0.5, 0.02, 0]) * FULL, np.uint16)
+    voxels = np.full((40, 40, 40, 4), np.array([0.1, 0.5, 0.02, 0]) * FULL, np.uint16)
     radiance = Radiance(np.tile([4.0, 2.0, 1.0], (32, 1)), flame_opacity=5, smoke_opacity=40)
     view = View.framing(FlameSpec(elevation=0, distance=50), domain, (17, 17))
     volume = Volume(voxels, np.full((20, 20, 20), FLAME, np.uint8), 2)
-    sheet = np.interp(0.5, SHEET_FUEL, SHEET_WEIGHT)
+    sheet = np.interp(0.1, SHEET_FUEL, SHEET_WEIGHT)
     depth = 5 * sheet + 40 * 0.02
     opacity = 1 - np.exp(-depth)
     expected = [*(np.array([4, 2, 1]) * sheet * opacity / depth), opacity]

@@ -41,7 +41,7 @@ def render_library(
     spec: FlameSpec | None = None,
     *,
     clips: int | None = None,
-    frames: int = 32,
+    frames: int = 25,
     size: tuple[int, int] = (512, 512),
     grid: int = 96,
     engine: str = "direct",

@@ -68,8 +68,8 @@ def fit(
     if (run / WEIGHTS_FILE).exists() and read_tensors(run / WEIGHTS_FILE)[1].get("finished"):
         return
     scaler = torch.GradScaler(device.type, enabled=reduced_precision(device) == torch.float16)
-    peaks = [(group, group["lr"]) for each in task.optimizers for group in each.param_groups]
     clock = _restore(task, run / _CHECKPOINT) if (run / _CHECKPOINT).exists() else _Clock()
+    peaks = [(group, group["lr"]) for each in task.optimizers for group in each.param_groups]
 
     def update(loss: torch.Tensor, optimizer: torch.optim.Optimizer) -> None:
         with torch.autocast(device.type, enabled=False):
