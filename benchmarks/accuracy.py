@@ -19,8 +19,7 @@ from synth_backend.flames.render import render_library
 
 # Each ablation switches one part of the synthesis off.
 WITHOUT: dict[str, dict[str, Any]] = {
-    "softness": {"fire": {"soft": 0}},
-    "overexposure": {"fire": {"overexposed": 0}},
+    "looks": {"fire": {"soft": 0, "overexposed": 0, "mottling": 0, "reddening": 0, "contrast": 1}},
     "smoke": {"smoke": {"plume": 0, "veil": 0}},
     "light": {"scene": {"night": 0, "glow": 0, "murk": 0, "wet": 0, "haze": 0}},
     "occlusion": {"scene": {"occlusion": 0, "charring": 0}},

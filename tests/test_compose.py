@@ -97,6 +97,15 @@ def test_each_fire_is_one_instance_and_a_hidden_one_is_none():
     assert instances[55, 60] == 0 and set(np.unique(instances)) == {0, 1, 2}
 
 
+def test_embers_rise_with_time():
+    def sparks(age):
+        fire = Blaze((replace(FLAME, y=1, height=0.6),), (3, 3, 3), embers=1, age=age, hidden=True)
+        image = physical(recipe(fire), np.zeros_like(SCENE), block(), CLEAR, None).image
+        return np.nonzero(image[..., 0])[0].mean()
+
+    assert np.median(np.diff([sparks(age) for age in np.arange(0, 0.5, 0.05)])) < -1
+
+
 def test_lean_tips_the_top_over():
     mask = physical(recipe(Blaze((replace(FLAME, lean=45),))), SCENE, block(), CLEAR, None).mask
     assert np.flatnonzero(mask[20]).mean() - np.flatnonzero(mask[59]).mean() == pytest.approx(

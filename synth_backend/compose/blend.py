@@ -67,7 +67,7 @@ def physical(
         if blaze.charring:
             char(blaze, scene)
         if blaze.embers:
-            decoys.throw_embers(blaze, lights)
+            decoys.throw_embers(blaze, lights, hidden)
     if recipe.lighting.reflection and recipe.fires:
         nearest = recipe.fires[-1].flames[0]
         base, tall = nearest.y * size[1], nearest.height * size[1]
@@ -76,7 +76,7 @@ def physical(
     smoke, glow = smoke_layers(recipe.smoke, sprites, size), firelight(sources, coarse)
     instances, smoky = stack.labels(smoke)
     if look:
-        _through_the_same_lens(stack.layers, glow, look)
+        _through_the_same_lens(look, stack.layers, glow, lights)
     light = lit(scene, stack.layers, smoke, glow, lights, recipe.lighting)
     if look is None:
         return Sample(photograph(light, recipe.camera, recipe.seed), instances, smoky)
@@ -116,11 +116,11 @@ def _stack_fire(
         stack.add(patch, blaze, number, hidden)
 
 
-def _through_the_same_lens(flames: np.ndarray, glow: np.ndarray, look: Look) -> None:
+def _through_the_same_lens(look: Look, *lights: np.ndarray) -> None:
     """Give the fire's light the colour response of the footage, in place."""
     mixing = np.eye(4, dtype=np.float32)
     mixing[:3, :3] = mixing[:3, :3] * (1 - _KEPT_CROSSTALK) + _KEPT_CROSSTALK / 3
     if look.monochrome:
         mixing[:3, :3] = LUMA / LUMA[0] / 2  # a monochrome sensor sees a flame's infrared too
-    for light in (flames, glow):
+    for light in lights:
         cv2.transform(light, mixing, dst=light)

@@ -33,7 +33,6 @@ _KIND, _BACKGROUND, _FIRES, _SMOKE, _LIGHT, _DECOYS, _CAMERA = range(7)
 
 # What --keep-scene switches off: everything that would change pixels the fire does not reach.
 _SCENE_KEPT = {
-    "fire": {"embers": 0},
     "smoke": {"plume": 0, "veil": 0},
     "scene": {"occlusion": 0, "charring": 0},
     "decoys": {"hidden_fire": 0},
@@ -177,8 +176,8 @@ class Compositor:
     @cached_property
     def _effective_config(self) -> PasteConfig:
         config = self.config.updated(_SCENE_KEPT) if self.keep_scene else self.config
-        if self.site.occluder:  # plumes and sparks would be drawn over it
-            config = config.updated({name: _SCENE_KEPT[name] for name in ("fire", "smoke")})
+        if self.site.occluder:  # plumes would be drawn over it
+            config = config.updated({"smoke": _SCENE_KEPT["smoke"]})
         if self.site.at:  # the user wants the whole flame just there
             config = config.updated({"scene": {"occlusion": 0}, "fire": {"lean": (-5, 5)}})
         return config

@@ -4,6 +4,7 @@ They pass through the same light and camera as flames do, so that nothing but be
 predicts the label.
 """
 
+import math
 import string
 
 import cv2
@@ -14,6 +15,8 @@ from ..kernels import f32, kernel
 from .dice import Dice
 from .occlusion import scenery
 from .recipe import Blaze, Decoy
+
+_EMBER_FLIGHT = 1.6  # flame heights
 
 
 def paint(decoy: Decoy, background: np.ndarray) -> None:
@@ -53,20 +56,25 @@ def shine(decoy: Decoy, lights: np.ndarray) -> None:
     _add_light(lights, mask, colour)
 
 
-def throw_embers(blaze: Blaze, lights: np.ndarray) -> None:
-    """Add a fire's sparks to the (H, W, 4) float32 linear `lights`."""
+def throw_embers(blaze: Blaze, lights: np.ndarray, hidden: np.ndarray) -> None:
+    """Add a fire's sparks to (H, W, 4) float32 linear `lights`, except where `hidden` is 255."""
     height, width, _ = lights.shape
     flame, dice = blaze.flames[0], Dice(blaze.seed, 2)
     tall, mask = flame.height * height, np.zeros((height, width), np.uint8)
     for _ in range(blaze.embers):
-        rise = dice.even((0, 1.6))
+        rise, side = dice.even((0, _EMBER_FLIGHT)), dice.around(1)
+        streak = dice.log((0.003, 0.04))
+        # Longer streaks are faster. A spent ember starts again from the base, on another course.
+        flights, rise = divmod(rise + blaze.age * (0.5 + 30 * streak), _EMBER_FLIGHT)
+        side *= math.cos(2.4 * flights)
         start = np.array([flame.x * width, flame.y * height])
-        start += tall * np.array([dice.around(0.15 + 0.15 * rise), -rise])
-        end = start + tall * dice.log((0.003, 0.04)) * np.array([dice.around(0.6), -1])
+        start += tall * np.array([(0.15 + 0.15 * rise) * side, -rise])
+        end = start + tall * streak * np.array([dice.around(0.6), -1])
         a, b = (tuple(np.rint(point * 16).astype(int).tolist()) for point in (start, end))
         cv2.line(mask, a, b, (dice.log((30, 255)),), 1, cv2.LINE_AA, 4)
     # An ember is far smaller than a distant fire's pixel.
     brightness = min(blaze.gain[0], 3) * min(tall / 200, 1)
+    mask[hidden > 127] = 0
     _add_light(lights, mask, np.array([1, 0.25, 0.03], np.float32) * np.float32(brightness))
 
 

@@ -37,6 +37,7 @@ class Blaze:
     occluder: str | None = None  # one of occlusion.KINDS
     charring: float = 0.0
     embers: int = 0
+    age: float = 0.0  # seconds for which the embers have flown
     hidden: bool = False  # only its light and smoke are in view
     seed: int = 0
 

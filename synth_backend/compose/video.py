@@ -22,6 +22,7 @@ from .burning import burning
 from .compositor import Compositor
 from .config import PasteConfig
 from .dice import Dice
+from .recipe import Recipe
 from .site import Site
 
 _STILL_SECONDS, _STILL_RATE = 10.0, 25.0
@@ -73,11 +74,8 @@ def paste_video(
     flame = recipe.fires[0].flames[0]
     clip = next(clip for clip in clips if clip.id == flame.clip)
 
-    timing = {
-        "frame_rate": rate,
-        "ignite_at": ignite_at,
-        "growth": 0 if ignite_at is None else growth,
-    }
+    growth = 0 if ignite_at is None else growth
+    timing = {"frame_rate": rate, "ignite_at": ignite_at, "growth": growth}
     job = {"count": count, "video": timing, **compositor.record()}
     notes = {"real_fire": clip.real_fire, "recipe": asdict(recipe)}
     writer = DatasetWriter(out, count, ".png")
@@ -87,7 +85,7 @@ def paste_video(
         shown = compositor.framed(scene.read(typical), recipe.framing)
         look, ignition = compositor.look(shown), math.ceil((ignite_at or 0) * rate - 1e-6)
         tall = flame.height * len(shown)
-        moments = burning(clip, rate, timing["growth"] or 0, tall, Dice(seed))
+        moments = burning(clip, rate, growth, tall, Dice(seed))
         pictures = (
             _at_constant_rate(scene.video) if scene.video else repeat(scene.read(scene.ids[0]))
         )
@@ -100,9 +98,7 @@ def paste_video(
                 if index not in pending:
                     add_frame(read_image(writer.image_path(index)))
                     continue
-                now = replace(
-                    recipe, fires=recipe.fires if moment else (), seed=recipe.seed + index
-                )
+                now = _at_age(recipe, (index - ignition) / rate, growth, index)
                 framed = compositor.framed(picture, recipe.framing)
                 sample = compositor.render(now, framed, moment or compositor.sprites, look)
                 add_frame(sample.image)
@@ -113,6 +109,12 @@ def paste_video(
                     rows = []
         writer.finish()
     return out
+
+
+def _at_age(recipe: Recipe, age: float, growth: float, frame: int) -> Recipe:
+    """The recipe `age` seconds after ignition. Embers start once the fire has grown."""
+    fires = (replace(f, age=age, embers=f.embers * (age >= growth)) for f in recipe.fires)
+    return replace(recipe, fires=tuple(fires) if age >= 0 else (), seed=recipe.seed + frame)
 
 
 def _at_constant_rate(video: Video) -> Iterator[np.ndarray]:

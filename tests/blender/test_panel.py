@@ -140,3 +140,22 @@ def test_esc_stops_the_job_and_keeps_finished_clips(bpy, settings, tmp_path):
     clips = read_library(tmp_path / "flames")
     assert replace(FlameSpec(), seed=0) in [clip.spec for clip in clips]
     assert len(clips) < 5000
+
+
+def test_a_worker_takes_the_devices_that_the_preferences_name(bpy, monkeypatch):
+    from blender_addon import devices
+
+    def preferences(backend, *used):
+        cards = [SimpleNamespace(id=name, use=name in used) for name in ("first", "second")]
+        calls = {"refresh_devices": lambda: None, "has_active_device": lambda: True}
+        made = SimpleNamespace(compute_device_type=backend, devices=cards, **calls)
+        monkeypatch.setattr(devices, "_preferences", lambda: made)
+        return made
+
+    assert not devices.use_named_gpus()
+    preferences("OPTIX", "second")
+    for name, value in devices.device_environment().items():
+        monkeypatch.setenv(name, value)
+    workers = preferences("NONE", "first")
+    assert devices.use_named_gpus() and workers.compute_device_type == "OPTIX"
+    assert [card.use for card in workers.devices] == [False, True]
