@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..colour import LUMA
+from ..errors import InputError
 from ..flames.clip import Clip
 from ..flames.radiance import black_body
 from .config import CameraConfig, PasteConfig
@@ -58,7 +59,10 @@ class Designer:
 
     @cached_property
     def _places(self) -> np.ndarray:
-        return np.flatnonzero(np.asarray(self.region))
+        places = np.flatnonzero(np.asarray(self.region))
+        if not len(places):
+            raise InputError(f"nothing of {self.site.region} is left at this size; paint more.")
+        return places
 
     def _height(self, dice: Dice) -> float:
         fire, roll = self.config.fire, dice.rng.random()

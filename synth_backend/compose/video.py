@@ -27,9 +27,9 @@ from .site import Site
 
 _STILL_SECONDS, _STILL_RATE = 10.0, 25.0
 _PROBES = 5  # frames
-_ONE_FIRE = {
-    "fire": {"negatives": 0, "another_fire": 0, "another_flame": 0, "distant": 0, "close_up": 0}
-}
+# One fire of a usual size, without the mottling that would stand still while the flame moves.
+_OFF = ("negatives", "another_fire", "another_flame", "distant", "close_up", "mottling")
+_ONE_FIRE = {"fire": dict.fromkeys(_OFF, 0)}
 
 
 def paste_video(
