@@ -54,6 +54,12 @@ def test_paste_ranges_take_a_pair_or_one_number(tmp_path):
     assert (fire.height, fire.lean, fire.green) == ((0.3, 0.3), (-1, 2), PasteConfig().fire.green)
 
 
+def test_other_defaults_give_way_to_the_users_values():
+    config = PasteConfig().updated({"fire": {"soft": 1}})
+    fire = config.with_defaults({"fire": {"soft": 0, "embers": 0}}).fire
+    assert (fire.soft, fire.embers) == (1, 0)
+
+
 @pytest.mark.parametrize(
     ("tables", "message"),
     [

@@ -37,6 +37,17 @@ _SCENE_KEPT = {
     "scene": {"occlusion": 0, "charring": 0},
     "decoys": {"hidden_fire": 0},
 }
+# In a kept scene the footage sets the sharpness, and the flame should be typical, not a hard case.
+_TYPICAL_FLAME = {
+    "fire": {
+        "soft": 0,
+        "mottling": 0,
+        "exposure": (1.2, 3),
+        "green": (0.9, 1.3),
+        "blue": (0.5, 1.5),
+    },
+    "scene": {"glow": (0.08, 0.25), "night_glow": (0.5, 1.5), "murk": (0.01, 0.04)},
+}
 
 
 @dataclass(frozen=True)
@@ -134,9 +145,11 @@ class Compositor:
             return replace(recipe, fires=flames), picture
         if self.keep_scene:
             night = is_dark(picture)
-            glow = dice(_LIGHT).log(config.scene.night_glow if night else config.scene.glow)
+            light, scene = dice(_LIGHT), config.scene
+            glow = light.log(scene.night_glow if night else scene.glow)
+            lighting = Lighting(glow=glow, murk=light.log(scene.murk) * night, scatter=0.1)
             fires = designer.fires(dice(_FIRES), burning, night)
-            return replace(recipe, fires=fires, lighting=Lighting(glow=glow)), picture
+            return replace(recipe, fires=fires, lighting=lighting), picture
         lighting = designer.lighting(dice(_LIGHT))
         fires = designer.fires(dice(_FIRES), burning, lighting.night)
         return replace(
@@ -175,7 +188,9 @@ class Compositor:
 
     @cached_property
     def _effective_config(self) -> PasteConfig:
-        config = self.config.updated(_SCENE_KEPT) if self.keep_scene else self.config
+        config = self.config
+        if self.keep_scene:
+            config = config.with_defaults(_TYPICAL_FLAME).updated(_SCENE_KEPT)
         if self.site.occluder:  # plumes would be drawn over it
             config = config.updated({"smoke": _SCENE_KEPT["smoke"]})
         if self.site.at:  # the user wants the whole flame just there

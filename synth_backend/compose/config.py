@@ -4,7 +4,7 @@ A pair is a range. Ranges marked "log" are drawn evenly in the logarithm, the ot
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -120,6 +120,18 @@ class PasteConfig:
             require_choice("section", name, sections)
             changed[name] = sections[name].updated(values)
         return replace(self, **changed)
+
+    def with_defaults(self, tables: Mapping[str, Mapping[str, Any]]) -> "PasteConfig":
+        """As `updated`, but only for settings that are still at their defaults."""
+        mine, stock = asdict(self), asdict(PasteConfig())
+        return self.updated(
+            {
+                part: {
+                    name: v for name, v in values.items() if mine[part][name] == stock[part][name]
+                }
+                for part, values in tables.items()
+            }
+        )
 
     def with_file(self, path: Path) -> "PasteConfig":
         """A copy with a TOML file's values applied."""

@@ -27,8 +27,7 @@ from .site import Site
 
 _STILL_SECONDS, _STILL_RATE = 10.0, 25.0
 _PROBES = 5  # frames
-# One fire of a usual size, without the mottling that would stand still while the flame moves.
-_OFF = ("negatives", "another_fire", "another_flame", "distant", "close_up", "mottling")
+_OFF = ("negatives", "another_fire", "another_flame", "distant", "close_up")
 _ONE_FIRE = {"fire": dict.fromkeys(_OFF, 0)}
 
 
