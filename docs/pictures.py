@@ -1,4 +1,7 @@
-"""Makes the manual's pictures: `python docs/pictures.py LIBRARY CC0_BACKGROUNDS`."""
+"""Makes the manual's pictures: `python docs/pictures.py LIBRARY BACKGROUNDS`.
+
+The backgrounds are CC0 photographs of places, from Gianni Rosato's GB82 set.
+"""
 
 import sys
 from dataclasses import replace

@@ -38,7 +38,7 @@ _SCENE_KEPT = {
     "decoys": {"hidden_fire": 0},
 }
 # In a kept scene the footage sets the sharpness, and the flame should be typical, not a hard case.
-_TYPICAL_FLAME = {
+_TYPICAL_FLAME: dict[str, dict[str, Any]] = {
     "fire": {
         "soft": 0,
         "mottling": 0,

@@ -36,6 +36,7 @@ _LAG_DECAY = 4.0  # per time unit
 _SMOKE_DILUTION = 0.35  # per time unit, by eddies smaller than a cell
 _TRANSITION = 0.35  # the turbulence below which molecular diffusion shapes the flame
 _LAMINAR_DIFFUSION = 0.0016  # flame heights squared per time unit
+_LAMINAR_BURNING = 0.8  # with no eddies to thin its fuel, a smooth flame would burn too tall
 _CONFINEMENT = 0.55
 _STIRRING = 1.5  # gravities
 # The boundary layer that makes a real pool puff is thinner than a cell, so the source is pulsed.
@@ -96,6 +97,7 @@ class Solver:
         wind = domain.froude * domain.flame_cells
         laminar = max(0.0, 1 - spec.turbulence / _TRANSITION)
         burning = _BURN_RATE + _BURN_RATE_WIDE * min(1 / heskestad_height(1, spec.intensity), 1.2)
+        burning *= 1 + _LAMINAR_BURNING * laminar * (1 - spec.premixing)
         values = (
             dt,
             domain.flame_cells,
@@ -107,11 +109,6 @@ class Solver:
         )
         advect(self.fields, dt, self._scratch, self._next)
         self.fields, self._next = self._next, self.fields
-        mixing = _LAMINAR_DIFFUSION * laminar * domain.flame_cells**2 * dt
-        passes = math.ceil(mixing / 0.15)
-        for _ in range(passes):
-            diffuse(self.fields, mixing / passes, self._next)
-            self.fields, self._next = self._next, self.fields
         _curl(self.fields, self._vorticity)
         _burn(
             self.fields,
@@ -122,6 +119,11 @@ class Solver:
             noise_block(),
             _Step(*map(np.float32, (*values, *outflow, *drift))),
         )
+        mixing = _LAMINAR_DIFFUSION * laminar * domain.flame_cells**2 * dt
+        passes = math.ceil(mixing / 0.15)
+        for _ in range(passes):
+            diffuse(self.fields, mixing / passes, self._next)
+            self.fields, self._next = self._next, self.fields
         self._project(self.fields)
 
     def _puff(self) -> float:
