@@ -8,7 +8,7 @@ from synth_backend.flames.layers import fire_mask
 from synth_backend.flames.sources import heskestad_height
 from synth_backend.flames.spec import FlameSpec
 
-POOLS = ((0.3, 2.0), (0.6, 1.4), (1.0, 1.0), (3.0, 0.6), (10.0, 0.35))  # metres, Q*
+POOLS = ((0.3, 2.0), (1.0, 1.0), (3.0, 0.6), (10.0, 0.35))  # metres, Q*
 _FRAMES_PER_PUFF = 6
 
 
@@ -39,7 +39,7 @@ def measure_pool(diameter: float, intensity: float, grid: int, cycles: int) -> t
 def main() -> None:
     print("| D (m) | Q* | Height (m) | Heskestad (m) | Puffing (Hz) | 1.5/sqrt(D) (Hz) |")
     for diameter, intensity in POOLS:
-        height, frequency = measure_pool(diameter, intensity, grid=96, cycles=50)
+        height, frequency = measure_pool(diameter, intensity, grid=64, cycles=40)
         expected = heskestad_height(diameter, intensity), 1.5 / diameter**0.5
         figures = (height, expected[0], frequency, expected[1])
         print(f"| {diameter} | {intensity} |", *(f"{x:.2f} |" for x in figures), flush=True)

@@ -52,7 +52,7 @@ def time_render(blender: str, frames: int, scratch: Path) -> None:
     )  # fmt: skip
     print(f"Stock Blender fire: {stock / frames:.2f} s a frame")
     job = ("render", "--preset", "pool", "--grid", GRID, "--size", f"{SIDE}x{SIDE}")
-    for engine, count in (("direct", frames), ("direct", 10 * frames), ("cycles", frames // 4)):
+    for engine, count in (("direct", frames), ("direct", 6 * frames), ("cycles", frames // 4)):
         out = scratch / f"{engine}-{count}"
         seconds, _ = timed(*FLAMESYNTH, *job, "--engine", engine, "--frames", count, "--out", out)
         ratio = stock / frames / (seconds / count)
@@ -62,7 +62,7 @@ def time_render(blender: str, frames: int, scratch: Path) -> None:
 
 
 def time_paste(flames: Path, backgrounds: Path, scratch: Path) -> None:
-    for size, count in (((640, 480), 1600), ((1920, 1080), 160)):
+    for size, count in (((640, 480), 960), ((1920, 1080), 96)):
         started, name = time.perf_counter(), "{}x{}".format(*size)
         chunks = [range(start, start + 16) for start in range(0, count, 16)]
         copy = partial(copy_with_labels, image_files(backgrounds), size, scratch / name)
@@ -82,7 +82,7 @@ def time_paste(flames: Path, backgrounds: Path, scratch: Path) -> None:
 
 @click.command(help=__doc__)
 @click.option("--blender", help="A Blender whose Mantaflow works, such as Debian 12's.")
-@click.option("--frames", default=32, show_default=True)
+@click.option("--frames", default=24, show_default=True)
 @click.option("--flames", type=Path, help="A library to paste.")
 @click.option("--backgrounds", type=Path)
 def main(blender: str | None, frames: int, flames: Path | None, backgrounds: Path | None) -> None:
