@@ -79,7 +79,7 @@ def render_dataset(
                     _vary_flame(flame, design, job, rng, scratch / "varied")
             camera = scene.camera
             if job.vary_camera:
-                scene.camera = _varied_camera(scene, flames, rng)
+                scene.camera = _varied_camera(scene, scene.view_layers[layer], flames, rng)
             about = {
                 "frame": scene.frame_current,
                 "camera": [*map(list, scene.camera.matrix_world)],
@@ -137,21 +137,21 @@ def _vary_flame(
     bpy.data.batch_remove([old, material])
 
 
-def _varied_camera(scene: Any, flames: list[Any], rng: np.random.Generator) -> Any:
+def _varied_camera(scene: Any, layer: Any, flames: list[Any], rng: np.random.Generator) -> Any:
     """A copy of the camera, moved around the fire but never through a wall."""
     pose = scene.camera.matrix_world.normalized()
     eye = pose.translation
     fire = sum((flame.matrix_world.translation for flame in flames), Vector()) / len(flames)
     camera = bpy.data.objects.new("Varied camera", scene.camera.data)
     scene.collection.objects.link(camera)
-    graph = scene.view_layers[0].depsgraph or bpy.context.evaluated_depsgraph_get()
+    layer.update()  # or the ray would meet volumes that have been replaced
     for _ in range(_CLEAR_TRIES):
         turn = Matrix.Rotation(rng.uniform(-_ORBIT, _ORBIT), 4, "Z")
         turn @= Matrix.Rotation(-rng.uniform(0, _TILT), 4, pose.col[0].xyz)
         moved = turn @ pose
         moved.translation = fire + turn @ (eye - fire) * rng.uniform(*_DOLLY)
         way = moved.translation - eye
-        if not scene.ray_cast(graph, eye, way.normalized(), distance=1.1 * way.length)[0]:
+        if not scene.ray_cast(layer.depsgraph, eye, way.normalized(), distance=1.1 * way.length)[0]:
             pose = moved
             break
     pan = rng.uniform(-_PAN, _PAN, 2) * camera.data.angle * (0.5, 1)
