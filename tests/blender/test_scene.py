@@ -15,14 +15,10 @@ def test_a_flame_sits_at_the_cursor_plays_and_undoes(bpy, stage):
     flame = stage.flame(x=2)
     bpy.ops.ed.undo_push()
     assert tuple(flame.location) == (2, 0, 0)
-    files = []
-    for frame in (1, 2, 3):
-        bpy.context.scene.frame_set(frame)
-        grids = flame.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.grids
-        assert grids.load()
-        assert {grid.name for grid in grids} == {"fuel", "heat", "smoke"}
-        files.append(grids.frame_filepath)
-    assert files[0] == files[2] != files[1]
+    flame.location.x, stage.settings.pictures = 0, 3
+    stage.render()
+    first, second, third = (stage.sample(index)[1] for index in range(3))
+    assert iou(first, second) < 0.92 < 0.98 < iou(first, third)  # two frames, repeating
     bpy.ops.ed.undo()
     assert (len(bpy.data.volumes), len(bpy.data.materials), len(bpy.data.objects)) == (0, 0, 1)
 
