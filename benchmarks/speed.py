@@ -52,7 +52,7 @@ def time_render(blender: str, frames: int, scratch: Path) -> None:
     )  # fmt: skip
     print(f"Stock Blender fire: {stock / frames:.2f} s a frame")
     job = ("render", "--preset", "pool", "--grid", GRID, "--size", f"{SIDE}x{SIDE}")
-    for engine, count in (("direct", frames), ("direct", 6 * frames), ("cycles", frames // 4)):
+    for engine, count in (("direct", frames), ("direct", 6 * frames), ("cycles", frames // 8)):
         out = scratch / f"{engine}-{count}"
         seconds, _ = timed(*FLAMESYNTH, *job, "--engine", engine, "--frames", count, "--out", out)
         ratio = stock / frames / (seconds / count)

@@ -16,4 +16,4 @@ class Progress(Protocol):
 
 def console_progress(items: Iterable[Item], total: int, unit: str) -> Iterable[Item]:
     """A bar on stderr."""
-    return tqdm(items, total=total or None, unit=unit, leave=False, mininterval=0.5)
+    return tqdm(items, total=total, disable=not total, unit=unit, leave=False, mininterval=0.5)

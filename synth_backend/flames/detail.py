@@ -12,6 +12,7 @@ from ..kernels import (
     i64,
     interpolate4,
     interpolate8,
+    kernel,
     prange,
     smoothstep,
     threaded_kernel,
@@ -137,43 +138,67 @@ def _refine(
     """Fill the voxels of the `wanted` cells, displaced by the small octave, and clear the rest."""
     nz, ny, nx = wanted.shape
     n = voxels.shape[0] // nz
-    pitch = f32(1) / f32(n)
-    first, rough = f32(0.5) * pitch - f32(0.5), min(o.shift * o.texels, f32(1))
-    finer, wrinkle = f32(_WRINKLE_TEXELS), f32(_WRINKLE_SHIFT)
     for job in prange(ny * nz):
         cy, cz = divmod(i64(job), nz)  # each thread gets cells of every height
+        work = np.empty((8, n**3), np.float32)
         for cx in range(nx):
             kind, held = wanted[cz, cy, cx], contents[cz, cy, cx]
             contents[cz, cy, cx] = kind
-            if kind == EMPTY:
-                if held != EMPTY:
-                    voxels[cz * n : cz * n + n, cy * n : cy * n + n, cx * n : cx * n + n] = 0
-                continue
-            for k in range(cz * n, cz * n + n):
-                z = f32(k) * pitch + first
-                for j in range(cy * n, cy * n + n):
-                    y = f32(j) * pitch + first
-                    for i in range(cx * n, cx * n + n):
-                        x = f32(i) * pitch + first
-                        lagged = (z + interpolate4(folded, (x, y, z))[3]) * o.texels * f32(_STRETCH)
-                        a, b, c, patch = noise_at(
-                            noise, x * o.texels + o.x, y * o.texels + o.y, lagged + o.z
-                        )
-                        if kind == FLAME:  # wrinkles, carried along by the octave above
-                            fine = noise_at(
-                                noise,
-                                (x * o.texels + o.x + a) * finer,
-                                (y * o.texels + o.y + b) * finer,
-                                (lagged + o.z + c) * finer,
-                            )
-                            a, b = a + wrinkle * fine[0], b + wrinkle * fine[1]
-                            c, patch = c + wrinkle * fine[2], patch + f32(0.6) * fine[3]
-                        at = (x + a * o.shift, y + b * o.shift, z + c * o.shift * f32(1.4))
-                        fuel, heat, smoke, _ = interpolate4(folded, at)
-                        heat *= f32(1) + f32(0.07) * rough * patch
-                        # Where the sheet is coolest it is quenched, and leaves a streak of soot.
-                        streak = smoothstep(0.7, 1.6, -patch) * rough * smoothstep(0.03, 0.1, fuel)
-                        smoke += f32(_STREAK_SMOKE) * streak
-                        voxels[k, j, i, 0] = np.uint16(clamp(fuel, 0, 1) * f32(FULL))
-                        voxels[k, j, i, 1] = np.uint16(clamp(heat, 0, 1) * f32(FULL))
-                        voxels[k, j, i, 2] = np.uint16(clamp(smoke, 0, 1) * f32(FULL))
+            if kind != EMPTY:
+                _fill_cell(folded, noise, o, kind == FLAME, cx * n, cy * n, cz * n, n, work, voxels)
+            elif held != EMPTY:
+                voxels[cz * n : cz * n + n, cy * n : cy * n + n, cx * n : cx * n + n] = 0
+
+
+@kernel
+def _fill_cell(
+    folded: np.ndarray,
+    noise: np.ndarray,
+    o: _Octave,
+    burning: bool,
+    left: int,
+    front: int,
+    bottom: int,
+    n: int,
+    work: np.ndarray,
+    voxels: np.ndarray,
+) -> None:
+    """Each look-up is done for all voxels in turn, as one voxel's look-ups wait on each other."""
+    x, y, z, lagged = work[0], work[1], work[2], work[3]
+    a, b, c, patch = work[4], work[5], work[6], work[7]
+    pitch = f32(1) / f32(n)
+    first, rough = f32(0.5) * pitch - f32(0.5), min(o.shift * o.texels, f32(1))
+    v = 0
+    for k in range(bottom, bottom + n):
+        for j in range(front, front + n):
+            for i in range(left, left + n):
+                at = (f32(i) * pitch + first, f32(j) * pitch + first, f32(k) * pitch + first)
+                x[v], y[v], z[v] = at
+                lagged[v] = (at[2] + interpolate4(folded, at)[3]) * o.texels * f32(_STRETCH) + o.z
+                v += 1
+    for v in range(len(x)):
+        small = noise_at(noise, x[v] * o.texels + o.x, y[v] * o.texels + o.y, lagged[v])
+        a[v], b[v], c[v], patch[v] = small
+    finer, wrinkle = f32(_WRINKLE_TEXELS), f32(_WRINKLE_SHIFT)
+    for v in range(len(x) if burning else 0):  # wrinkles, carried along by the octave above
+        u, w = x[v] * o.texels + o.x + a[v], y[v] * o.texels + o.y + b[v]
+        fine = noise_at(noise, u * finer, w * finer, (lagged[v] + c[v]) * finer)
+        a[v], b[v] = a[v] + wrinkle * fine[0], b[v] + wrinkle * fine[1]
+        c[v], patch[v] = c[v] + wrinkle * fine[2], patch[v] + f32(0.6) * fine[3]
+    fuel, heat, smoke = x, y, z  # the positions are not needed again
+    for v in range(len(x)):
+        at = (x[v] + a[v] * o.shift, y[v] + b[v] * o.shift, z[v] + c[v] * o.shift * f32(1.4))
+        fuel[v], heat[v], smoke[v], _ = interpolate4(folded, at)
+    for v in range(len(x)):
+        # Where the sheet is coolest it is quenched, and leaves a streak of soot.
+        streak = smoothstep(0.7, 1.6, -patch[v]) * rough * smoothstep(0.03, 0.1, fuel[v])
+        fuel[v] = clamp(fuel[v], 0, 1) * f32(FULL)
+        heat[v] = clamp(heat[v] * (f32(1) + f32(0.07) * rough * patch[v]), 0, 1) * f32(FULL)
+        smoke[v] = clamp(smoke[v] + f32(_STREAK_SMOKE) * streak, 0, 1) * f32(FULL)
+    v = 0
+    for k in range(bottom, bottom + n):
+        for j in range(front, front + n):
+            for i in range(left, left + n):
+                voxels[k, j, i, 0], voxels[k, j, i, 1] = np.uint16(fuel[v]), np.uint16(heat[v])
+                voxels[k, j, i, 2] = np.uint16(smoke[v])
+                v += 1
