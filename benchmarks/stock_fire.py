@@ -1,10 +1,12 @@
 """Blender's own Quick Smoke fire, baked and rendered. `speed` runs this inside Blender."""
 
+import os
 import sys
 
 import bpy
 
 folder, (frames, grid, side) = sys.argv[-4], map(int, sys.argv[-3:])
+os.chdir(folder)  # Mantaflow leaves a noise tile in the working folder
 scene = bpy.context.scene
 bpy.context.object.scale = (0.5, 0.5, 0.5)
 bpy.ops.object.quick_smoke(style="FIRE")
