@@ -13,7 +13,7 @@ import numpy as np
 from synth_backend.datasets.files import content_hash, parse_versioned
 from synth_backend.flames.sources import Source, Surface, shaped_source
 from synth_backend.flames.spec import SOLVER_VERSION, FlameSpec
-from synth_backend.progress import Progress
+from synth_backend.progress import Progress, console_progress
 
 _KEY, _FORMAT, _VERSION = "flamesynth", "flamesynth-scene-flame", 1
 _DETAIL = (384, 384)  # the picture size at which a baked flame is sharp
@@ -58,7 +58,7 @@ class SceneFlame:
     def baked(self, cache: Path) -> bool:
         return all(path.exists() for path in self.files(cache))
 
-    def bake(self, cache: Path, progress: Progress) -> None:
+    def bake(self, cache: Path, progress: Progress = console_progress) -> None:
         from synth_backend.flames.fire import Fire
         from synth_backend.flames.vdb import write_vdb
 

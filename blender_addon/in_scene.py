@@ -119,7 +119,7 @@ def _make_own(flame: Any, scratch: Path) -> None:
     flame.active_material = material.copy()
     design = SceneFlame.of(flame)
     if not Path(bpy.path.abspath(flame.data.filepath)).exists():
-        design.bake(scratch, lambda items, total, unit: items)
+        design.bake(scratch)
         flame.data.filepath = str(design.files(scratch)[0])
 
 
@@ -129,7 +129,7 @@ def _vary_flame(
     spec = varied(design.spec, rng) if job.vary_flame else design.spec
     seed = int(rng.integers(MAX_SEED)) if job.vary_seed else design.spec.seed
     design = replace(design, spec=replace(spec, seed=seed, growth=0), frames=1)
-    design.bake(cache, lambda items, total, unit: items)
+    design.bake(cache)
     old, material = flame.data, flame.active_material
     flame.data = design.volume(
         cache, material.node_tree.nodes[BRIGHTNESS].outputs[0].default_value, 1

@@ -26,10 +26,9 @@ class Fire:
         self.radiance = Radiance.of(spec)
         self.view = View.framing(spec, self.domain, size)
 
-    def advance(self, frames: int = 1) -> None:
-        """Burn on for this many frames."""
-        for _ in range(frames):
-            self._solver.advance(1 / self.spec.frame_rate)
+    def advance(self) -> None:
+        """Burn on for one frame."""
+        self._solver.advance(1 / self.spec.frame_rate)
 
     def volume(self) -> Volume:
         """The present frame. It is valid until the next call."""
