@@ -9,13 +9,13 @@ from typing import Any
 import click
 import numpy as np
 
-from segmentation.evaluate import evaluate
-from segmentation.predict import Predictor
+from segmentation.predictor import Predictor
 from segmentation.train import STREAM_CONFIG, train
 from synth_backend.datasets.images import resized, resized_mask
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.flames.layers import bounding_box
-from synth_backend.flames.render import render_library
+
+from .real import default_flames, print_row, real_fires, scored
 
 # Each ablation switches one part of the synthesis off.
 WITHOUT: dict[str, dict[str, Any]] = {
@@ -46,7 +46,8 @@ def small_fire_recall(run: Path, datasets: list[Path]) -> list[float]:
     view = predictor.about["architecture"]["view"]
     hits: dict[int, list[bool]] = {height: [] for height in SMALL_HEIGHTS}
     for example in (e for folder in datasets for e in Dataset.open(folder).examples.values()):
-        image, mask = example.read()
+        image, label = example.read()
+        mask = label.mask
         _, top, _, bottom = bounding_box(mask) or (0, 0, 0, 0)
         for height, found in hits.items():
             scale = height / max(bottom - top, 1)
@@ -72,13 +73,11 @@ def small_fire_recall(run: Path, datasets: list[Path]) -> list[float]:
 def main(
     data: Path, out: Path, runs: tuple[str, ...], seed: int, steps: int | None, small: bool
 ) -> None:
-    fires = [data / "real-dev" / name for name in ("incidents", "photos")]
-    if not (out / "flames" / "clip-00047" / "clip.json").exists():
-        render_library(out / "flames")
+    fires, flames = real_fires(data), default_flames(out)
     for name in runs:
         run = train(
             [data / "real-train"] if name == "real" else [],
-            flames=None if name == "real" else out / "flames",
+            flames=None if name == "real" else flames,
             backgrounds=data / "backgrounds",
             blend="add" if name == "add" else "physical",
             config=STREAM_CONFIG.updated(WITHOUT.get(name.removeprefix("no-"), {})),
@@ -86,13 +85,11 @@ def main(
             steps=steps,
             seed=seed,
         )
-        report = evaluate(
-            fires, run=run, no_fire=data / "real-dev" / "no-fire", out=run / "evaluation"
-        )
+        report = scored(run, data)
         figures = [*(scores["iou"] for scores in report["datasets"].values()), report["iou"]]
         cells = [f"{figure:.3f}" for figure in figures] + [f"{report['false_alarms']:.1%}"]
         cells += [f"{recall:.2f}" for recall in small_fire_recall(run, fires)] if small else []
-        print("|", " | ".join([run.name, *cells]), "|", flush=True)
+        print_row(run.name, *cells)
 
 
 if __name__ == "__main__":

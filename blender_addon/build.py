@@ -28,7 +28,16 @@ MAX_BYTES = 200_000_000  # what extensions.blender.org accepts
 
 REQUIREMENTS = (
     *("av>=14.1", "cachetools", "filelock", "loky", "numba", "opencv-python-headless<5"),
-    *("openexr>=3.4", "pillow", "pillow-heif", "psutil", "tomli-w", "tqdm"),
+    *(
+        "openexr>=3.4",
+        "pillow",
+        "pillow-heif",
+        "psutil",
+        "pycocotools>=2.0.10",
+        "pyyaml",
+        "tomli-w",
+        "tqdm",
+    ),
 )
 _BACKEND_PARTS = (".", "compose", "datasets", "flames")  # none imports torch
 _MANIFEST = "blender_manifest.toml"

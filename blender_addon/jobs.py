@@ -140,6 +140,8 @@ class JobOperator(Reporting):
         assert _running
         try:
             self.finish(context, _running[1].result())
+            for warning in _running[1].status()["warnings"]:
+                self.report({"WARNING"}, warning)
             return {"FINISHED"}
         except (InputError, OSError) as error:
             return self.fail(error)

@@ -25,6 +25,14 @@ def add_node(tree: Any, kind: str, inputs: dict[Any, Any], **settings: Any) -> A
     return made
 
 
+def empty_tree(owner: Any) -> Any:
+    """The node tree of a material or a world, with no nodes in it."""
+    if owner.node_tree is None:  # from Blender 5 on, there always is one
+        owner.use_nodes = True
+    owner.node_tree.nodes.clear()
+    return owner.node_tree
+
+
 def times(tree: Any, value: Any, factor: Any, plus: Any = 0.0) -> Any:
     """The socket of `value * factor + plus`."""
     return add_node(tree, "Math", {0: value, 1: factor, 2: plus}, operation="MULTIPLY_ADD").outputs[
@@ -35,10 +43,7 @@ def times(tree: Any, value: Any, factor: Any, plus: Any = 0.0) -> Any:
 def _flame_material(radiance: Radiance, flame_height: float, brightness: float) -> Any:
     """A new material for a flame of this height in metres."""
     material = bpy.data.materials.new("Flame")
-    if material.node_tree is None:  # from Blender 5 on, every material has nodes
-        material.use_nodes = True
-    tree = material.node_tree
-    tree.nodes.clear()
+    tree = empty_tree(material)
 
     def ramp(source: Any, positions: np.ndarray, colours: np.ndarray) -> Any:
         made = add_node(tree, "ValToRGB", {0: source})

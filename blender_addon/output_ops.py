@@ -95,8 +95,27 @@ class Paste(JobOperator, bpy.types.Operator):
 
     def finish(self, context: Any, result: Any) -> None:
         self.report({"INFO"}, f"Dataset in {self.out}")
-        for warning in result:
-            self.report({"WARNING"}, warning)
 
 
-CLASSES = (RenderLibrary, RenderInScene, Paste)
+class Export(JobOperator, bpy.types.Operator):
+    """Write a dataset as COCO, YOLO or Pascal VOC, as `flamesynth export` does"""
+
+    bl_idname, bl_label = "flamesynth.export", "Export"
+
+    def prepare(self, context: Any, scratch: Path) -> dict[str, Any]:
+        settings = context.scene.flamesynth
+        self.out = writable(settings.export_folder, "Export Folder")
+        return {
+            "task": "export",
+            "source": str(resolved(settings.export_source, "Dataset Folder")),
+            "format": settings.export_format,
+            "out": str(self.out),
+            "smoke": settings.export_smoke,
+            "overwrite": settings.overwrite,
+        }
+
+    def finish(self, context: Any, result: Any) -> None:
+        self.report({"INFO"}, f"Exported to {self.out}")
+
+
+CLASSES = (RenderLibrary, RenderInScene, Paste, Export)

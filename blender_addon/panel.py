@@ -108,10 +108,22 @@ class FLAMESYNTH_PT_paste(_Sidebar, bpy.types.Panel):
         self.action("flamesynth.paste", "PASTEDOWN")
 
 
+class FLAMESYNTH_PT_export(_Sidebar, bpy.types.Panel):
+    bl_label = "Export"
+
+    def draw(self, context: Any) -> None:
+        settings = context.scene.flamesynth
+        self.folder(settings, "export_source")
+        self.folder(settings, "export_folder")
+        self.fields(settings, "export_format", "export_smoke", "overwrite")
+        self.action("flamesynth.export", "EXPORT")
+
+
 CLASSES = (
     FLAMESYNTH_PT_flame,
     FLAMESYNTH_PT_fields,
     FLAMESYNTH_PT_library,
     FLAMESYNTH_PT_scene,
     FLAMESYNTH_PT_paste,
+    FLAMESYNTH_PT_export,
 )

@@ -161,6 +161,21 @@ FlamesynthSettings.__annotations__ = {
         max=1.0,
         subtype="FACTOR",
     ),
+    # Export
+    "export_source": _folder("Dataset Folder", "The dataset to convert", "//fire-dataset"),
+    "export_folder": _folder(
+        "Export Folder", "Where the converted one is written", "//fire-export"
+    ),
+    "export_format": EnumProperty(
+        name="Format",
+        items=[
+            ("coco", "COCO", "JSON with exact masks"),
+            ("yolo", "YOLO Boxes", "Text files and data.yaml"),
+            ("yolo-seg", "YOLO Polygons", "Text files and data.yaml"),
+            ("voc", "Pascal VOC", "XML boxes and palette masks"),
+        ],
+    ),
+    "export_smoke": _switch("Smoke", "Add smoke as a second class"),
 }
 
 CLASSES = (FlamesynthSpec, FlamesynthSettings)

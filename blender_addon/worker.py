@@ -53,8 +53,14 @@ class Tasks:
 
         fire = Fire(FlameSpec(**spec), grid, (size[0], size[1]))
         for frame, layers in enumerate(draw_with_cycles(fire, frames, self._scratch)):
-            with atomic(self._scratch / f"{frame}.npy") as partial, partial.open("wb") as file:
-                np.save(file, layers)
+            self._hand_back(frame, {"layers": layers})
+
+    def firelit(self, keys: list[list[int]], side: int, fires: int) -> None:
+        from .firelit import render_scene
+
+        textures = np.load(self._scratch / "textures.npy")
+        for number, key in enumerate(keys):
+            self._hand_back(number, render_scene(key, side, fires, textures, self._scratch))
 
     def library(self, spec: dict[str, Any] | None, size: list[int], **rest: Any) -> int:
         from synth_backend.flames.render import render_library
@@ -64,16 +70,17 @@ class Tasks:
             render_library(spec=fire, size=(size[0], size[1]), progress=self.progress, **rest)
         )
 
-    def paste(self, negatives: float, **rest: Any) -> list[str]:
-        """Returns the warnings."""
+    def paste(self, negatives: float, **rest: Any) -> None:
         from synth_backend.compose.config import PasteConfig
         from synth_backend.compose.paste import paste
 
         config = PasteConfig().updated({"fire": {"negatives": negatives}})
-        warnings = BufferingHandler(sys.maxsize)
-        logging.getLogger("synth_backend").addHandler(warnings)
         paste(config=config, progress=self.progress, **rest)
-        return [record.getMessage() for record in warnings.buffer]
+
+    def export(self, **rest: Any) -> None:
+        from synth_backend.datasets.export import export_dataset
+
+        export_dataset(progress=self.progress, **rest)
 
     def bake(self, flame: str, cache: str) -> None:
         from .baked import SceneFlame
@@ -98,13 +105,20 @@ class Tasks:
         where = (Path(out), overwrite, self._scratch, self.progress)
         return render_dataset(bpy.data.scenes[scene], layer, SceneJob(**rest), *where)
 
+    def _hand_back(self, number: int, arrays: dict[str, Any]) -> None:
+        with atomic(self._scratch / f"{number}.npz") as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)
+
 
 def main() -> None:
     path = Path(sys.argv[-1])
     job = json.loads(path.read_bytes())
     exit_with_parent(job.pop("parent"))
+    warnings = BufferingHandler(sys.maxsize)
+    logging.getLogger("synth_backend").addHandler(warnings)
     try:
         status = {"result": getattr(Tasks(path.parent), job.pop("task"))(**job)}
+        status["warnings"] = [record.getMessage() for record in warnings.buffer]
     except (InputError, OSError) as error:
         status = {"error": str(error)}
     write_json(path.parent / STATUS_FILE, status)

@@ -15,7 +15,7 @@ from . import options
 @click.option("--count", type=int, help="Samples to make.  [default: 1000]")
 @click.option("--size", type=options.SIZE, help="[default: each background's own]")
 @options.blend
-@click.option("--placement", type=click.Choice(["random"]), expose_value=False, help="Uniform.")
+@options.placement
 @options.negatives
 @click.option("--at", type=options.POINT, help="The flame's base, in fractions from the top left.")
 @click.option("--height", type=float, help="Flame height, as a fraction of the image's.")
@@ -29,6 +29,7 @@ from . import options
 @options.paste_config
 @options.seed
 @options.workers
+@options.ray
 @options.shard
 @options.overwrite
 def paste(config: Path | None, negatives: float | None, video: bool, **rest: Any) -> None:
@@ -39,8 +40,8 @@ def paste(config: Path | None, negatives: float | None, video: bool, **rest: Any
     flamesynth paste --flames flames --backgrounds dock.mp4 --out test \\
         --video --at 0.4,0.8 --height 0.2 --ignite-at 5
     """
-    stills_only, video_only = ("count", "shard"), ("seconds", "ignite_at", "growth")
-    given = options.given(rest)
+    stills_only, video_only = ("count", "shard", "ray"), ("seconds", "ignite_at", "growth")
+    given = options.given(options.chosen_placer(rest))
     for name in stills_only if video else video_only:
         if name in given:
             rule = "does not go with" if video else "needs"
@@ -61,18 +62,54 @@ def paste(config: Path | None, negatives: float | None, video: bool, **rest: Any
 
 
 @click.command()
-@click.argument("source", metavar="LIB|DATASET", type=options.EXISTING)
+@click.argument("source", metavar="LIB|DATASET|FOLDER", type=options.EXISTING)
 @click.option("--real", type=options.EXISTING, help="A dataset of real fire to compare with.")
 @click.option("--out", type=options.PATH, required=True, help="HTML file to write.")
+@click.option("--run", type=options.EXISTING, help="List the backgrounds in which it finds flame.")
+@click.option("--backgrounds", type=options.EXISTING, help="For --run.  [default: the dataset's]")
+@options.fire_class
 @click.option("--samples", type=int, help="Most pictures to measure in each set.  [default: 300]")
 @options.seed
 @options.device
-def inspect(**rest: Any) -> None:
+def inspect(run: Path | None, backgrounds: Path | None, **rest: Any) -> None:
     """Write a one-file HTML report on a library or a dataset.
 
     \b
     flamesynth inspect data --real photographs --out report.html
+    flamesynth inspect photos --run run --out suspects.html
     """
     from synth_backend.quality.report import write_report
 
+    if run:
+        from segmentation.screening import screen_backgrounds
+
+        shared = {name: rest[name] for name in ("fire_class", "device")}
+        rest["screening"] = screen_backgrounds(
+            rest["source"], run, backgrounds=backgrounds, **shared
+        )
+        for suspect in rest["screening"].suspects:
+            click.echo(f"May hold a flame ({suspect.score:.2f}): {suspect.name}")
+    elif backgrounds:
+        raise click.UsageError("--backgrounds needs --run.")
     click.echo(f"Report in {write_report(**options.given(rest))}")
+
+
+@click.command()
+@click.argument("source", metavar="DATASET|RUN", type=options.EXISTING)
+@click.option(
+    "--format", type=click.Choice(["coco", "yolo", "yolo-seg", "voc", "onnx"]), required=True
+)
+@click.option("--out", type=options.PATH, required=True, help="Folder, or .onnx file, to write.")
+@click.option("--smoke", is_flag=True, help="Add smoke as a second class.")
+@options.fire_class
+@options.overwrite
+def export(**rest: Any) -> None:
+    """Write a dataset in another tool's format, or a run as ONNX.
+
+    \b
+    flamesynth export data --format yolo --out data-yolo
+    flamesynth export run --format onnx --out fire.onnx
+    """
+    from segmentation import export as exporting
+
+    click.echo(f"Exported to {exporting.export(**options.given(rest))}")

@@ -24,6 +24,7 @@ from . import options
 @click.option("--background", type=click.Choice(["black", "white"]), help="[default: black]")
 @options.seed
 @options.workers
+@options.ray
 @options.shard
 @options.overwrite
 def render(out: Path, preset: str | None, config: Path | None, **rest: Any) -> None:

@@ -8,7 +8,7 @@ import click
 from synth_backend import __version__
 from synth_backend.errors import DivergedError, InputError
 
-from . import addon, datasets, demo, flames, models
+from . import addon, datasets, demo, flames, models, realism
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -23,6 +23,12 @@ for command in (
     flames.import_footage,
     datasets.paste,
     datasets.inspect,
+    datasets.export,
+    realism.pairs,
+    realism.train_refiner,
+    realism.refine,
+    realism.train_placer,
+    realism.heatmap,
     models.train,
     models.predict,
     models.evaluate,

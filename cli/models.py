@@ -19,38 +19,48 @@ from . import options
     help="What --flames go on; on their own, fire-free examples.",
 )
 @options.out
-@click.option("--model", type=click.Choice(["unet"]), help="[default: unet]")
+@click.option(
+    "--model", type=click.Choice(["unet", "fcn", "deeplabv3", "maskrcnn"]), help="[default: unet]"
+)
 @click.option("--encoder", help="A pretrained timm model.")
-@click.option("--tune-encoder", is_flag=True, help="Also train its later stages.")
-@click.option("--steps", type=int, help="Train for this many steps.")
-@click.option("--minutes", type=float, help="Train for this long.  [default: 15]")
+@click.option(
+    "--tune-encoder/--freeze-encoder", default=None, help="Whether its later stages learn."
+)
+@click.option("--init", type=options.EXISTING, help="A run to fine-tune.")
+@click.option(
+    "--mix",
+    type=options.numbers,
+    metavar="W,W...",
+    help="Weight of each dataset, then of --flames.  [default: by their sizes]",
+)
+@options.fire_class
 @click.option("--crop", type=int, help="Side of a training crop in pixels.")
 @click.option("--view", type=int, help="Longer side at which whole pictures are seen.")
-@click.option("--batch", type=int, help="Crops in each step.")
-@click.option("--learning-rate", type=float, help="At its peak.")
 @options.blend
+@options.placement
 @options.negatives
 @options.paste_config
-@options.seed
-@options.device
-@options.overwrite
+@options.training
 def train(config: Path | None, negatives: float | None, **rest: Any) -> None:
     """Train a flame segmenter on datasets, or on an endless stream of composites.
 
     \b
     flamesynth train --flames flames --backgrounds photos --out run
-    flamesynth train data --out run --steps 2000
+    flamesynth train data --out run --steps 2000 --model maskrcnn
+    flamesynth train data mine.json --mix 3,1 --init run --out tuned
     """
     from segmentation import train as training
 
     stream = options.configured(training.STREAM_CONFIG, config, negatives)
-    click.echo(f"Weights and curves in {training.train(config=stream, **options.given(rest))}")
+    run = training.train(config=stream, **options.given(options.chosen_placer(rest)))
+    click.echo(f"Weights and curves in {run}")
 
 
 @click.command()
 @click.argument("run", type=options.EXISTING)
 @click.argument("source", metavar="FOLDER|IMAGE|VIDEO", type=options.EXISTING)
 @options.out
+@options.detail
 @options.device
 @options.overwrite
 def predict(**rest: Any) -> None:
@@ -65,10 +75,18 @@ def predict(**rest: Any) -> None:
 
 
 @click.command()
-@click.argument("datasets", nargs=-1, required=True, type=options.EXISTING)
+@click.argument("datasets", nargs=-1, type=options.EXISTING)
 @click.option("--run", type=options.EXISTING, help="A trained run to score.")
-@click.option("--predictions", type=options.EXISTING, help="A folder of masks to score instead.")
-@click.option("--no-fire", type=options.EXISTING, help="Fire-free images, to count false alarms.")
+@click.option("--predictions", type=options.EXISTING, help="Masks, YOLO text files or COCO JSON.")
+@click.option(
+    "--no-fire", type=options.EXISTING, help="Fire-free images or video, for false alarms."
+)
+@click.option("--split", type=click.Choice(["train", "val", "test"]), help="[default: all]")
+@options.fire_class
+@click.option(
+    "--hold", type=int, help="Frames running that make an alarm in a video.  [default: 5]"
+)
+@options.detail
 @click.option(
     "--out",
     type=options.PATH,
@@ -77,10 +95,11 @@ def predict(**rest: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @options.device
 def evaluate(as_json: bool, out: Path | None, **rest: Any) -> None:
-    """Score a run, or predicted masks, against labelled datasets.
+    """Score a run, or another tool's predictions, against labelled datasets.
 
     \b
     flamesynth evaluate photographs --run run --no-fire quiet-photos
+    flamesynth evaluate test-video --predictions yolo-labels
     """
     from segmentation import evaluate as evaluation
 
@@ -95,7 +114,8 @@ def evaluate(as_json: bool, out: Path | None, **rest: Any) -> None:
 def _table(report: dict[str, Any]) -> str:
     def line(name: str, value: Any) -> str:
         shown = "-" if value is None else f"{value:.3f}" if isinstance(value, float) else value
-        return f"{name.replace('_', ' ').replace('iou', 'IoU'):<28}{shown}"
+        name = name.replace("_", " ").replace("iou", "IoU").replace("map", "mAP")
+        return f"{name.replace('50', '@0.5'):<28}{shown}"
 
     lines = []
     for name, scores in report["datasets"].items():
@@ -110,5 +130,7 @@ def _table(report: dict[str, Any]) -> str:
     lines.append(
         line("false alarms", f"{alarms:.1%} of {quiet} fire-free images" if quiet else None)
     )
+    if "false_alarms_per_hour" in report:
+        lines.append(line("false alarms per hour", report["false_alarms_per_hour"]))
     lines.append(line("real fire in training", report["real_fire"]))
     return "\n".join(lines + [f"Note: {note}" for note in report["notes"]])

@@ -30,6 +30,11 @@ class Pair(click.ParamType):
         return first, second
 
 
+def numbers(text: str) -> tuple[float, ...]:
+    """An option type: numbers with commas between them."""
+    return tuple(map(float, text.split(",")))
+
+
 SIZE = Pair("WxH", "[xX\u00d7]", int, "640x480")
 POINT = Pair("X,Y", ",", float, "0.5,0.8")
 
@@ -42,6 +47,25 @@ workers = click.option("--workers", type=int, help="Processes to use.  [default:
 shard = click.option(
     "--shard", type=Pair("I/N", "/", int, "0/4"), help="Do part I of N, counted from 0."
 )
+ray = click.option(
+    "--ray", metavar="ADDRESS", help="Run on this Ray cluster; `auto` finds a local one."
+)
+fire_class = click.option(
+    "--fire-class",
+    multiple=True,
+    help="Flame's class where labels have several: a name, a number or R,G,B. May be repeated.",
+)
+detail = click.option(
+    "--detail",
+    type=int,
+    help="Longer side of the closest look for small flames; 0 for none.  "
+    "[default: 2560 for stills, 0 for video]",
+)
+placer = click.option("--placer", type=EXISTING, help="A `train-placer` run.  [default: ours]")
+steps = click.option("--steps", type=int, help="Train for this many steps.")
+minutes = click.option("--minutes", type=float, help="Train for this long.  [default: 15]")
+batch = click.option("--batch", type=int, help="Samples in each step, on each rank.")
+learning_rate = click.option("--learning-rate", type=float, help="At its peak.")
 device = click.option("--device", help="cpu, cuda, cuda:1 or mps.  [default: the best one found]")
 blend = click.option(
     "--blend",
@@ -50,6 +74,32 @@ blend = click.option(
 )
 paste_config = click.option("--config", type=EXISTING, help="TOML file of ranges to change.")
 negatives = click.option("--negatives", type=float, help="Share of samples with no fire.")
+
+
+def training(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of every command that trains."""
+    for option in (overwrite, device, seed, learning_rate, batch, minutes, steps):
+        command = option(command)
+    return command
+
+
+def placement(command: Callable[..., None]) -> Callable[..., None]:
+    """--placement and --placer, which `chosen_placer` turns into one argument."""
+    choices = click.Choice(["random", "ospnet"])
+    hint = "Uniform, or where a fire could burn.  [default: random]"
+    return click.option("--placement", type=choices, help=hint)(placer(command))
+
+
+def chosen_placer(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with a placer in the place of --placement and --placer."""
+    placement, weights = options.pop("placement"), options.pop("placer")
+    if weights and placement == "random":
+        raise click.UsageError("--placer goes with --placement ospnet.")
+    if not (weights or placement == "ospnet"):
+        return options
+    from synth_backend.placement.placer import OspPlacer
+
+    return {**options, "placer": OspPlacer(weights)}
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

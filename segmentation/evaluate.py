@@ -1,133 +1,211 @@
-"""`flamesynth evaluate`: score a run, or a folder of predicted masks, against labels."""
+"""`flamesynth evaluate`: score a run, or another tool's predictions, against labels."""
 
-from collections.abc import Callable, Sequence
+from bisect import insort
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from synth_backend.datasets.annotation import Annotation, Size
+from synth_backend.datasets.coco import CocoLabel
+from synth_backend.datasets.example import Example
 from synth_backend.datasets.files import content_hash, file_hash, write_json
-from synth_backend.datasets.images import named_images, resized_mask, write_image
-from synth_backend.datasets.labelled import Dataset, Example
-from synth_backend.datasets.masks import read_mask
+from synth_backend.datasets.images import named_images, size_of, write_image
+from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.output import OutputFormat, claimed
 from synth_backend.datasets.sheets import LABEL, PREDICTION, contact_sheet, fitted, outlined
-from synth_backend.errors import InputError
+from synth_backend.datasets.videos import Video, frame_name, is_video
+from synth_backend.errors import InputError, require_range
+from synth_backend.parallel import ahead
 from synth_backend.progress import Progress, console_progress
 
+from .alarms import HOLD, alarms_an_hour, detection_delay
+from .detections import Detections
 from .metrics import Counts, mean, scores
+from .stored import StoredPredictions
 
 EVALUATION = OutputFormat(
     "evaluation.json", "flamesynth-evaluation", 1, r"scores\.json|(best|worst|false-alarms)\.jpg"
 )
 _CASES, _TILE = 24, (320, 240)
 
-# From an example's name, its image and the label's (width, height), to a mask of that size.
-Guess = Callable[[str, np.ndarray, tuple[int, int]], np.ndarray]
+# From a picture's key, the picture and its label's size, to the prediction at that size.
+Guess = Callable[[str, np.ndarray, Size], Annotation]
 
 
 def evaluate(
-    datasets: Sequence[Path | str],
+    datasets: Sequence[Path | str] = (),
     *,
     run: Path | str | None = None,
     predictions: Path | str | None = None,
     no_fire: Path | str | None = None,
+    split: str | None = None,
+    fire_class: Sequence[str] = (),
+    hold: int = HOLD,
+    detail: int | None = None,
     out: Path | str | None = None,
     device: str | None = None,
     progress: Progress = console_progress,
 ) -> dict[str, Any]:
     """The scores of `run` or of `predictions`, per dataset and as their mean.
 
-    False alarms are counted on `no_fire` if it is given, and otherwise on the datasets' fire-free
-    images. `out` receives the scores and overlays of the best and worst cases.
+    False alarms are counted on `no_fire`, a folder or a video, if it is given, and otherwise on
+    the datasets' fire-free images. In a video a detection must `hold` for this many frames. `out`
+    receives the scores and overlays of the best and worst cases.
     """
-    if not datasets:
-        raise InputError("give a dataset to score on.")
-    opened = {str(folder): Dataset.open(Path(folder)) for folder in datasets}
-    named = {name: dataset.examples for name, dataset in opened.items()}
-    quiet = {n: Example(p, None) for n, p in named_images(Path(no_fire)).items()} if no_fire else {}
+    if not (datasets or no_fire):
+        raise InputError("give a dataset to score on, or --no-fire.")
+    if bool(run) == bool(predictions):
+        raise InputError("give either --run or --predictions.")
+    require_range("--hold", hold, 1, 10_000, "frames")
+    opened = {str(source): _part(source, fire_class, split) for source in datasets}
+    footage = [Video.open(Path(no_fire))] if no_fire and is_video(Path(no_fire)) else []
+    stills = named_images(Path(no_fire)) if no_fire and not footage else {}
+    quiet = {name: Example(path) for name, path in stills.items()}
     about: dict[str, Any] = {}
     guess: Guess
-    if run and not predictions:
-        from .predict import Predictor  # torch is slow to import, and masks do not need it
+    if run:
+        from .predictor import Predictor  # torch is slow to import, and files do not need it
 
-        predictor = Predictor(run, device)
-        about, guess = predictor.about, lambda name, image, size: predictor(image, size)
-    elif predictions and not run:
-        guess = _stored_masks(Path(predictions), [*named.values(), quiet])
+        predictor = Predictor(run, device, detail)
+        about, guess = predictor.about, lambda key, image, size: predictor.find(image, size)
     else:
-        raise InputError("give either --run or --predictions.")
+        named = [*(dataset.examples for dataset in opened.values()), quiet]
+        stored = StoredPredictions(Path(predictions or ""), _names(named, footage), fire_class)
+        guess = lambda key, image, size: stored(key, size_of(image), size)  # noqa: E731
 
-    cases: list[tuple[Counts, str, Example]] = []
-
-    def count(examples: dict[str, Example]) -> list[Counts]:
-        for name, example in progress(examples.items(), len(examples), "image"):
-            image, truth = example.read()
-            found = guess(name, image, (truth.shape[1], truth.shape[0]))
-            cases.append((Counts.of(found, truth), name, example))
-        return [counts for counts, _, _ in cases[len(cases) - len(examples) :]]
-
-    each = {name: scores(count(examples)) for name, examples in named.items()}
-    alarms = scores(count(quiet) or [counts for counts, _, _ in cases])
-    seen, notes = set(about.get("seen", ())), []
-    for name, dataset in opened.items():
-        each[name] |= {"synthetic": dataset.synthetic, "trained_on": _seen(named[name], seen)}
-        if dataset.synthetic:
-            notes.append(f"{name} is synthetic: its score says little about real fire.")
-    for name, examples in {**named, str(no_fire): quiet}.items():
-        if known := each[name]["trained_on"] if name in each else _seen(examples, seen):
-            notes.append(
-                f"{name}: {known} of {len(examples)} images, or their flames or backgrounds, "
-                "were trained on."
-            )
-    report = {
-        "iou": mean([result["iou"] for result in each.values() if result["iou"] is not None]),
-        "false_alarms": alarms["false_alarms"],
-        "fire_free_images": alarms["images"] - alarms["images_with_fire"],
+    tally, seen = _Tally(guess, progress), set(about.get("seen", ()))
+    each = {name: tally.dataset(dataset, hold, seen) for name, dataset in opened.items()}
+    calm = tally.count(quiet)[0] or tally.counts
+    report: dict[str, Any] = {
+        "iou": mean([s["iou"] for s in each.values() if s["iou"] is not None])
+    }
+    for video in footage:
+        frames = predictor.follow(ahead(video.frames())) if run else _guessed(video, guess)
+        found = progress(frames, len(video.times), "frame")
+        calm = [Counts.of(each.mask, np.zeros_like(each.mask)) for _, each in found]
+        hourly = alarms_an_hour([counts.alarm for counts in calm], video.duration, hold)
+        report |= {"false_alarms_per_hour": hourly, "fire_free_seconds": round(video.duration, 2)}
+    report |= {
+        "false_alarms": scores(calm)["false_alarms"],
+        "fire_free_images": sum(not counts.fire for counts in calm),
         "real_fire": about.get("real_fire", "unknown"),
         "datasets": each,
-        "notes": notes,
+        "notes": [*_notes(each, str(no_fire), _seen(quiet, seen), len(quiet))],
     }
     if out:
-        inputs = [
-            dataset.folder / part for dataset in opened.values() for part in ("images", "masks")
-        ]
+        inputs = [path for dataset in opened.values() for path in dataset.inputs]
         out, job = Path(out), {"scores": content_hash(repr(report).encode())}
         with claimed(out, EVALUATION, job, overwrite=EVALUATION.marks(out), inputs=inputs):
             write_json(out / "scores.json", report)
-            _write_cases(out, cases, guess)
+            tally.write_sheets(out)
     return report
 
 
-def _seen(examples: dict[str, Example], seen: set[str]) -> int:
+@dataclass
+class _Tally:
+    guess: Guess
+    progress: Progress
+    counts: list[Counts] = field(default_factory=list)
+    sheets: dict[str, list[tuple[float, np.ndarray]]] = field(default_factory=dict)
+
+    def dataset(self, dataset: Dataset, hold: int, seen: set[str]) -> dict[str, Any]:
+        detections = Detections()
+        counts, masks = self.count(dataset.examples, detections)
+        result = scores(counts, masks) | detections.scores(masks)
+        if video := dataset.record.get("job", {}).get("video"):
+            rate, ignition = video["frame_rate"], video["ignite_at"] or 0
+            before = [each.alarm for each in counts[: round(ignition * rate)]]
+            hits = [each.tp > 0 for each in counts]
+            result["delay_seconds"] = detection_delay(hits, rate, ignition, hold)
+            result["false_alarms_per_hour"] = alarms_an_hour(before, len(before) / rate, hold)
+        return result | {
+            "synthetic": dataset.synthetic,
+            "trained_on": _seen(dataset.examples, seen),
+        }
+
+    def count(
+        self, examples: Mapping[str, Example], detections: Detections | None = None
+    ) -> tuple[list[Counts], bool]:
+        """Each picture's counts, and whether all labels and predictions were more than boxes."""
+        counted, masks = [], True
+        read = ahead((example, *example.read()) for example in examples.values())
+        for example, image, truth in self.progress(read, len(examples), "image"):
+            found = self.guess(str(example.image), image, truth.size)
+            counts = Counts.of(found.mask, truth.mask)
+            counted.append(counts)
+            masks &= not (found.only_boxes or truth.only_boxes)
+            if detections:
+                detections.add(found, truth)
+            ranks = {"worst": counts.iou, "best": -counts.iou} if counts.fire else {}
+            if not counts.fire and counts.alarm:
+                ranks = {"false-alarms": -counts.fp / counts.pixels}
+            for title, rank in ranks.items():
+                kept = self.sheets.setdefault(title, [])
+                if len(kept) < _CASES or rank < kept[-1][0]:
+                    tile = outlined(fitted(image, _TILE), truth.mask, LABEL)
+                    insort(kept, (rank, outlined(tile, found.mask, PREDICTION)), key=itemgetter(0))
+                    del kept[_CASES:]
+        self.counts += counted
+        return counted, masks
+
+    def write_sheets(self, out: Path) -> None:
+        """The label is outlined in green and the prediction in cyan."""
+        for title, kept in self.sheets.items():
+            write_image(out / f"{title}.jpg", contact_sheet([tile for _, tile in kept], 6))
+
+
+def _part(source: Path | str, fire_class: Sequence[str], split: str | None) -> Dataset:
+    if is_video(Path(source)):
+        raise InputError(
+            f"{source} has no labels; give the folder that `paste --video` wrote, "
+            "or --no-fire for a video with no fire."
+        )
+    dataset = Dataset.open(Path(source), fire_class)
+    examples = {name: e for name, e in dataset.examples.items() if split in (None, e.split)}
+    if not examples:
+        raise InputError(f"{source} has no {split} split; leave out --split.")
+    return replace(dataset, examples=examples)
+
+
+def _names(sets: Sequence[Mapping[str, Example]], footage: list[Video]) -> dict[str, list[str]]:
+    """For each test picture, what other tools may call it: its path, stem, number or COCO id."""
+    names = {}
+    for name, example in (item for examples in sets for item in examples.items()):
+        stem, number = example.image.stem, []
+        if isinstance(example.label, CocoLabel):
+            number = [str(example.label.image_id)]
+        elif stem.isascii() and stem.isdigit():
+            number = [str(int(stem)), frame_name("video", int(stem))]
+        names[str(example.image)] = [name, stem, example.image.name, *number]
+    for video in footage:
+        frames = (frame_name(video.path.stem, index) for index in range(len(video.times)))
+        names |= {name: [name] for name in frames}
+    return names
+
+
+def _guessed(video: Video, guess: Guess) -> Iterator[tuple[np.ndarray, Annotation]]:
+    for index, frame in enumerate(video.frames()):
+        yield frame, guess(frame_name(video.path.stem, index), frame, size_of(frame))
+
+
+def _seen(examples: Mapping[str, Example], seen: set[str]) -> int:
     if not seen:
         return 0
     return sum(not seen.isdisjoint((file_hash(e.image), *e.sources)) for e in examples.values())
 
 
-def _stored_masks(folder: Path, groups: list[dict[str, Example]]) -> Guess:
-    folder = folder / "masks" if (folder / "masks").is_dir() else folder
-    masks, taken = named_images(folder), set()
-    for name, example in (item for group in groups for item in group.items()):
-        if name not in masks:
-            raise InputError(f"{example.image} has no prediction; add {folder / name}.png.")
-        if name in taken:
-            raise InputError(f"two test images are named {name}; score their sets one at a time.")
-        taken.add(name)
-    return lambda name, image, size: resized_mask(read_mask(masks[name]), size)
-
-
-def _write_cases(out: Path, cases: list[tuple[Counts, str, Example]], guess: Guess) -> None:
-    """Sheets in which the label is outlined in green and the prediction in cyan."""
-    burning = sorted((case for case in cases if case[0].fire), key=lambda case: case[0].iou)
-    alarms = [case for case in cases if not case[0].fire and case[0].alarm]
-    alarms.sort(key=lambda case: -case[0].fp / case[0].pixels)
-    for title, chosen in (("worst", burning), ("best", burning[::-1]), ("false-alarms", alarms)):
-        tiles = []
-        for _, name, example in chosen[:_CASES]:
-            image, truth = example.read()
-            tile = fitted(image, _TILE)
-            found = guess(name, image, (tile.shape[1], tile.shape[0]))
-            tiles.append(outlined(outlined(tile, truth, LABEL), found, PREDICTION))
-        if tiles:
-            write_image(out / f"{title}.jpg", contact_sheet(tiles, 6))
+def _notes(each: Mapping[str, Any], no_fire: str, known: int, quiet: int) -> Iterator[str]:
+    yield from (
+        f"{name} is synthetic: its score says little about real fire."
+        for name, result in each.items()
+        if result["synthetic"]
+    )
+    counts = [(name, result["trained_on"], result["images"]) for name, result in each.items()]
+    for name, some, total in [*counts, (no_fire, known, quiet)]:
+        if some:
+            share = f"{some} of {total} images"
+            yield f"{name}: {share}, or their flames or backgrounds, were trained on."

@@ -9,13 +9,11 @@ import numpy as np
 
 from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.dice import Dice
-from synth_backend.datasets.images import resized, resized_mask, scaled_to
-from synth_backend.datasets.labelled import Example
-from synth_backend.datasets.splits import (
-    VALIDATION,
-)
+from synth_backend.datasets.example import Example
+from synth_backend.datasets.images import resized, resized_numbers, scaled_to
+from synth_backend.datasets.splits import VALIDATION
 
-Crop = tuple[np.ndarray, np.ndarray]  # (S, S, 3) uint8 sRGB and (S, S) bool
+Crop = tuple[np.ndarray, np.ndarray]  # (S, S, 3) uint8 sRGB and (S, S) uint8 instance numbers
 
 _ZOOM = (0.55, 1.4)  # a file's size in training, over its size in prediction
 _AIMED = 0.7  # chance that a crop is aimed at the fire
@@ -44,7 +42,7 @@ class StreamFeed:
 
     def crop(self, index: int, split: str) -> Crop:
         _, sample = self.compositor.sample(index, split)
-        return sample.image, sample.mask
+        return sample.image, sample.instances
 
     def quiet_pictures(self) -> Iterator[np.ndarray]:
         _, keys = self.compositor.pools.get(VALIDATION, ((), []))
@@ -59,19 +57,21 @@ class FileFeed:
     side: int
     view: int
     seed: int
+    instances: bool  # whether fires are told apart
 
     def has(self, split: str) -> bool:
         return bool(self.splits[split])
 
     def quiet_pictures(self) -> Iterator[np.ndarray]:
         pairs = (example.read() for example in self.splits[VALIDATION])
-        return (image for image, mask in pairs if not mask.any())
+        return (image for image, label in pairs if not label.mask.any())
 
     def crop(self, index: int, split: str) -> Crop:
         dice = Dice(self.seed, index)
-        image, mask = dice.pick(self.splits[split]).read()
+        image, label = dice.pick(self.splits[split]).outlined()
+        mask = label.numbers() if self.instances else label.mask.view(np.uint8)
         size = scaled_to(image, self.view * dice.log(_ZOOM))
-        image, mask = resized(image, size), resized_mask(mask, size)
+        image, mask = resized(image, size), resized_numbers(mask, size)
         room = np.array(mask.shape) - self.side
         corner = dice.rng.random(2) * room
         if mask.any() and dice.chance(_AIMED):

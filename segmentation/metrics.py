@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 ALARM_SHARE = 0.001  # of a fire-free image's pixels
+CONFIDENT = 0.5  # the score from which a detection raises an alarm
 SIZES = {"tiny": 0.001, "small": 0.01, "medium": 0.1, "large": 1.0}  # most of the image's area
 
 
@@ -43,9 +44,12 @@ class Counts:
         return self.fp > ALARM_SHARE * self.pixels
 
 
-def scores(images: Sequence[Counts]) -> dict[str, Any]:
-    """IoU is the mean over images with fire; the pooled scores are over the same images' pixels."""
-    burning = [image for image in images if image.fire]
+def scores(images: Sequence[Counts], masks: bool = True) -> dict[str, Any]:
+    """IoU is the mean over images with fire; the pooled scores are over the same images' pixels.
+
+    Unless the counts came from `masks`, and not from boxes, only alarms are scored.
+    """
+    burning = [image for image in images if image.fire and masks]
     quiet = [image for image in images if not image.fire]
     tp, fp, fn, tn = (sum(getattr(i, name) for i in burning) for name in ("tp", "fp", "fn", "tn"))
     recall, specificity = _ratio(tp, tp + fn), _ratio(tn, tn + fp)
@@ -55,7 +59,7 @@ def scores(images: Sequence[Counts]) -> dict[str, Any]:
         by_size[size].append(image.tp / image.fire)
     return {
         "images": len(images),
-        "images_with_fire": len(burning),
+        "images_with_fire": len(images) - len(quiet),
         "iou": mean([image.iou for image in burning]),
         "pooled_iou": _ratio(tp, tp + fp + fn),
         "dice": _ratio(2 * tp, 2 * tp + fp + fn),

@@ -1,4 +1,4 @@
-"""The segmentation network, and its weights file."""
+"""A segmenter of any architecture, and its weights file."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,15 +14,18 @@ from synth_backend.datasets.images import resized, scaled_to
 from synth_backend.errors import InputError, require_choice
 from synth_backend.training.depthwise import speed_up_depthwise
 from synth_backend.training.device import autocast
-from synth_backend.training.pretrained import downloading
-from synth_backend.training.weights import WEIGHTS_FILE, read_tensors
+from synth_backend.training.pretrained import IMAGENET_MEAN, IMAGENET_STD, downloading
+from synth_backend.training.weights import read_tensors, weights_path
 
-from .unet import UNet
+from .networks.deeplabv3 import OUTPUT_STRIDE, DeepLabV3
+from .networks.fcn import FCN
+from .networks.interface import Network, Sight
+from .networks.maskrcnn import MaskRCNN
+from .networks.unet import UNet
 
-MODELS = ("unet",)
+MODELS = ("unet", "fcn", "deeplabv3", "maskrcnn")
 STRIDE = 32  # pixels; the network pads its input to a multiple of this
 _EARLY_STRIDE = 8
-_IMAGENET_MEAN, _IMAGENET_STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,25 @@ class Architecture:
     model: str
     encoder: str  # a timm name
     view: int  # pixels along the longer side at which pictures are shown to the network
-    decoder: tuple[int, ...] = (128, 64, 32, 16)
+    decoder: tuple[int, ...] = (128, 64, 32, 16)  # U-Net's widths; the others take the first
+    atrous_rate: int | None = None  # DeepLabv3's smallest
+
+    def network(self, pretrained: bool) -> Network:
+        require_choice("model", self.model, MODELS)
+        stride = OUTPUT_STRIDE if self.model == "deeplabv3" else STRIDE
+        encoder, width = _encoder(self.encoder, pretrained, stride), self.decoder[0]
+        match self.model:
+            case "unet":
+                return UNet(encoder, self.decoder)
+            case "fcn":
+                return FCN(encoder, width)
+            case "deeplabv3":
+                return DeepLabV3(encoder, width, self.atrous_rate or 12)
+        return MaskRCNN(encoder, width)
 
 
 class Segmenter(nn.Module):
-    """Maps (B, H, W, 3) uint8 sRGB of any size to (B, H, W) flame logits."""
+    """Its `images` are (B, H, W, 3) uint8 sRGB of any size."""
 
     mean: torch.Tensor
     std: torch.Tensor
@@ -44,26 +61,34 @@ class Segmenter(nn.Module):
 
     def __init__(self, architecture: Architecture, pretrained: bool) -> None:
         super().__init__()
-        require_choice("model", architecture.model, MODELS)
         self.architecture = architecture
-        encoder = _encoder(architecture.encoder, pretrained)
-        self.net = UNet(encoder, encoder.out_channels, architecture.decoder)
+        self.net = architecture.network(pretrained)
         speed_up_depthwise(self.net)
-        self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
-        self.register_buffer("std", torch.tensor(_IMAGENET_STD).view(3, 1, 1))
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1))
         self.register_buffer("sure", torch.zeros(()))
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        _, height, width, _ = images.shape
-        pixels = (images.permute(0, 3, 1, 2) - self.mean) / self.std
-        if height % STRIDE or width % STRIDE:
-            pixels = nn.functional.pad(
-                pixels, (0, -width % STRIDE, 0, -height % STRIDE), "replicate"
-            )
-        half = self.net(pixels).float()
-        logits = nn.functional.interpolate(half, scale_factor=2, mode="bilinear")
-        return logits[:, 0, :height, :width]
+    def forward(self, images: torch.Tensor) -> list[Sight]:
+        window = np.s_[..., : images.shape[1], : images.shape[2]]
+        return [
+            Sight(each.logits[window], each.fires and (each.fires[0][window], each.fires[1]))
+            for each in self.net.see(self._pixels(images))
+        ]
+
+    def losses(self, images: torch.Tensor, instances: torch.Tensor) -> dict[str, torch.Tensor]:
+        """The named losses against (B, H, W) uint8 instance numbers."""
+        return self.net.losses(self._pixels(images), instances)
+
+    def see(self, images: np.ndarray) -> list[Sight]:
+        """Predict, at the pictures' own size."""
+        device = self.mean.device
+        with torch.inference_mode(), autocast(device):
+            return list(self(torch.tensor(images, device=device)))
+
+    def shown(self, image: np.ndarray) -> np.ndarray:
+        """One (H, W, 3) picture at the size at which the network sees a whole scene."""
+        return resized(image, scaled_to(image, self.architecture.view))
 
     def freeze_encoder(self, whole: bool) -> None:
         """Keep the encoder, or its first stages, as it was pretrained on real photographs.
@@ -88,29 +113,21 @@ class Segmenter(nn.Module):
                 layer.eval()
         return self
 
-    def look_at(self, image: np.ndarray) -> np.ndarray:
-        """Float32 logits of one (H, W, 3) uint8 sRGB picture, at the size that it is seen at."""
-        shown, device = resized(image, scaled_to(image, self.architecture.view)), self.mean.device
-        with torch.inference_mode(), autocast(device):
-            return np.asarray(self(torch.tensor(shown, device=device)[None])[0].cpu())
-
     def describe(self) -> dict[str, Any]:
         return {"task": "segmentation", "architecture": asdict(self.architecture)}
 
-
-def weights_path(run: Path) -> Path:
-    """The weights of a run folder, or `run` itself if it is a file."""
-    path = run if run.is_file() else run / WEIGHTS_FILE
-    if not path.is_file():
-        raise InputError(
-            f"{run} has no {WEIGHTS_FILE}; give the --out folder of `flamesynth train`."
-        )
-    return path
+    def _pixels(self, images: torch.Tensor) -> torch.Tensor:
+        _, height, width, _ = images.shape
+        pixels = (images.permute(0, 3, 1, 2) - self.mean) / self.std
+        if height % STRIDE or width % STRIDE:
+            padding = (0, -width % STRIDE, 0, -height % STRIDE)
+            return nn.functional.pad(pixels, padding, "replicate")
+        return pixels
 
 
 def load_segmenter(run: Path, device: torch.device) -> tuple[Segmenter, dict[str, Any]]:
     """The network of a run folder or weights file, ready to predict, and its description."""
-    path = weights_path(run)
+    path = weights_path(run, "train")
     tensors, about = read_tensors(path)
     try:
         model = Segmenter(Architecture(**about["architecture"]), pretrained=False)
@@ -120,14 +137,16 @@ def load_segmenter(run: Path, device: torch.device) -> tuple[Segmenter, dict[str
     return model.to(device).eval(), about
 
 
-def _encoder(name: str, pretrained: bool) -> Any:
-    """A timm model that returns its features at every stride from 1 to 32."""
+def _encoder(name: str, pretrained: bool, stride: int) -> Any:
+    """A timm model that returns its features at every stride from 1 to `stride`."""
     if ":" in name or not timm.is_model(name):
         raise InputError(f"unknown --encoder {name!r}; give a timm name, such as resnet18.a1_in1k.")
     with downloading(name):
         try:
-            return TimmUniversalEncoder(name, pretrained=pretrained)
-        except (RuntimeError, ValueError) as error:
+            return TimmUniversalEncoder(name, output_stride=stride, pretrained=pretrained)
+        except (RuntimeError, ValueError, TypeError, AssertionError) as error:
             if isinstance(error, OSError):  # the hub's errors are also ValueErrors
                 raise
-            raise InputError(f"--encoder {name} has no feature pyramid: {error}") from None
+            raise InputError(
+                f"--encoder {name} has no feature pyramid down to stride {stride}: {error}"
+            ) from None

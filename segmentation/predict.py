@@ -1,48 +1,36 @@
 """`flamesynth predict`: flame masks and overlays for images or a video."""
 
-import logging
+import csv
+import json
 from pathlib import Path
 
 import numpy as np
 
-from synth_backend.datasets.files import content_hash, file_hash
+from synth_backend.datasets.annotation import Annotation
+from synth_backend.datasets.files import atomic, file_hash, files_hash
 from synth_backend.datasets.images import (
-    UndecodableError,
+    decodable,
     named_images,
     read_image,
-    resized,
     write_image,
     write_mask,
 )
 from synth_backend.datasets.output import OutputFormat, claimed
 from synth_backend.datasets.sheets import PREDICTION, outlined
-from synth_backend.datasets.videos import Video, is_video, video_writer
+from synth_backend.datasets.videos import Video, frame_name, is_video, video_writer
+from synth_backend.parallel import ahead, behind
 from synth_backend.progress import Progress, console_progress
-from synth_backend.training.device import choose_device
+from synth_backend.training.weights import weights_path
 
-from .model import load_segmenter, weights_path
-from .regions import confident_regions
-
-log = logging.getLogger(__name__)
+from .metrics import CONFIDENT
+from .predictor import Predictor
 
 PREDICTIONS = OutputFormat(
     "predictions.json",
     "flamesynth-predictions",
     1,
-    r"(?:masks|overlays)/(?P<name>.+?)(?:/frame-\d{7})?\.(?:png|jpg|mp4)",
+    r"(?:masks|overlays|tables)/(?P<name>.+?)(?:/frame-\d{7})?\.(?:png|jpg|mp4|csv)",
 )
-
-
-class Predictor:
-    """A trained run, ready for pictures of any size."""
-
-    def __init__(self, run: Path | str, device: str | None = None) -> None:
-        self._model, self.about = load_segmenter(Path(run), choose_device(device))
-
-    def __call__(self, image: np.ndarray, size: tuple[int, int] | None = None) -> np.ndarray:
-        """The bool flame mask of (H, W, 3) uint8 sRGB, at its own size or at (width, height)."""
-        logits = resized(self._model.look_at(image), size or (image.shape[1], image.shape[0]))
-        return confident_regions(logits, float(self._model.sure))
 
 
 def predict(
@@ -50,35 +38,68 @@ def predict(
     source: Path | str,
     out: Path | str,
     *,
+    detail: int | None = None,
     device: str | None = None,
     overwrite: bool = False,
     progress: Progress = console_progress,
 ) -> Path:
-    """Write masks/ and overlays/ for a folder, an image or a video into `out`, and return it."""
+    """Write masks/ and overlays/ for a folder, an image or a video into `out`, and return it.
+
+    A video also gets a table. `detail` is the longer side of the closest look for small flames.
+    """
     source, out = Path(source), Path(out)
-    predictor = Predictor(run, device)
+    predictor = Predictor(run, device, detail)
     video = Video.open(source) if is_video(source) else None
     files = {source.stem: source} if video else named_images(source)
-    inputs = content_hash(repr([(name, file_hash(path)) for name, path in files.items()]).encode())
-    job = {"weights": file_hash(weights_path(Path(run))), "inputs": inputs}
+    job = {
+        "weights": file_hash(weights_path(Path(run), "train")),
+        "inputs": files_hash(files),
+        "detail": detail,
+    }
     if source.is_file() and not video:
         read_image(source)  # on its own, a damaged image is an error and not one to skip
     with claimed(out, PREDICTIONS, job, overwrite=overwrite, inputs=[source], names=list(files)):
         if video:
-            with video_writer(out / "overlays" / f"{source.stem}.mp4", video.frame_rate) as add:
-                for index, frame in enumerate(progress(video.frames(), len(video.times), "frame")):
-                    mask = predictor(frame)
-                    write_mask(out / "masks" / source.stem / f"frame-{index:07d}.png", mask)
-                    add(outlined(frame, mask, PREDICTION))
+            _predict_video(predictor, video, out, progress)
             return out
-        pending = [name for name in files if not (out / "masks" / f"{name}.png").exists()]
-        for name in progress(pending, len(pending), "image"):
-            try:
-                image = read_image(files[name])
-            except UndecodableError as error:
-                log.warning("Skipped: %s", error)
-                continue
-            mask = predictor(image)
+        pending = {
+            n: path for n, path in files.items() if not (out / "masks" / f"{n}.png").exists()
+        }
+
+        def write(name: str, image: np.ndarray, mask: np.ndarray) -> None:
             write_image(out / "overlays" / f"{name}.jpg", outlined(image, mask, PREDICTION))
             write_mask(out / "masks" / f"{name}.png", mask)
+
+        with behind(write, 1) as write_later:
+            for name, image in progress(
+                ahead(decodable(pending, len(files)), 1), len(pending), "image"
+            ):
+                write_later(name, image, predictor(image))
     return out
+
+
+def _predict_video(predictor: Predictor, video: Video, out: Path, progress: Progress) -> None:
+    stem = video.path.stem
+    table = out / "tables" / f"{stem}.csv"
+    if table.exists():  # it is the last file to be finished
+        return
+    with (
+        atomic(table) as partial,
+        partial.open("w", newline="") as file,
+        video_writer(out / "overlays" / f"{stem}.mp4", video.frame_rate) as add_frame,
+    ):
+        rows = csv.writer(file)
+        rows.writerow(["frame", "time", "flame_pixels", "flame_area", "fires", "boxes"])
+
+        def write(index: int, time: float, frame: np.ndarray, found: Annotation) -> None:
+            write_mask(out / "masks" / f"{frame_name(stem, index)}.png", found.mask)
+            add_frame(outlined(frame, found.mask, PREDICTION))
+            pixels = np.count_nonzero(found.mask)
+            boxes = [fire.box for fire in found.fires if fire.score >= CONFIDENT]
+            area = f"{pixels / found.mask.size:.6f}"
+            rows.writerow([index, f"{time:.4f}", pixels, area, len(boxes), json.dumps(boxes)])
+
+        seen = progress(predictor.follow(ahead(video.frames())), len(video.times), "frame")
+        with behind(write) as write_later:
+            for index, (time, (frame, found)) in enumerate(zip(video.times, seen, strict=False)):
+                write_later(index, time, frame, found)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +10,28 @@ import torch
 
 from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.config import PasteConfig
+from synth_backend.compose.placing import Placer
 from synth_backend.datasets.backgrounds import Backgrounds
-from synth_backend.datasets.labelled import Dataset, Example
-from synth_backend.datasets.output import claimed
+from synth_backend.datasets.example import Example
+from synth_backend.datasets.files import file_hash
+from synth_backend.datasets.labelled import Dataset
+from synth_backend.datasets.splits import VALIDATION
 from synth_backend.errors import InputError, require_range
 from synth_backend.flames.library import read_library
-from synth_backend.limits import MAX_SEED
 from synth_backend.provenance import inherited
 from synth_backend.training.budget import Budget
 from synth_backend.training.device import choose_device
-from synth_backend.training.harness import RUN, fit
+from synth_backend.training.harness import Plan, Run, fit
+from synth_backend.training.weights import weights_path
 
+from .defaults import Defaults, defaults_for
 from .mixture import Mixture
-from .model import Architecture, Segmenter
+from .model import Architecture, Segmenter, load_segmenter
+from .networks.deeplabv3 import atrous_rate
 from .task import SegmentationTask
 
 log = logging.getLogger(__name__)
 
-DEFAULT_MINUTES = 15.0
-DEFAULT_ENCODER = "convnext_tiny.fb_in22k_ft_in1k"
 # A streamed sample is a crop: it shows part of a background, and flames fill more of it.
 STREAM_CONFIG = PasteConfig().updated(
     {
@@ -36,6 +39,7 @@ STREAM_CONFIG = PasteConfig().updated(
         "fire": {"height": (0.2, 1.0), "distant_height": (0.04, 0.2), "distant": 0.12},
     }
 )
+_FINE_TUNING_RATE = 0.3  # of the model's usual learning rate
 
 
 def train(
@@ -46,15 +50,19 @@ def train(
     backgrounds: Path | str | None = None,
     blend: str = "physical",
     config: PasteConfig = STREAM_CONFIG,
-    model: str = "unet",
-    encoder: str = DEFAULT_ENCODER,
-    tune_encoder: bool = False,
+    placer: Placer | None = None,
+    mix: Sequence[float] = (),
+    fire_class: Sequence[str] = (),
+    init: Path | str | None = None,
+    model: str | None = None,
+    encoder: str | None = None,
+    tune_encoder: bool | None = None,
     steps: int | None = None,
     minutes: float | None = None,
-    crop: int = 128,
-    view: int = 320,
-    batch: int = 24,
-    learning_rate: float = 3e-3,
+    crop: int | None = None,
+    view: int | None = None,
+    batch: int | None = None,
+    learning_rate: float | None = None,
     seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
@@ -62,58 +70,90 @@ def train(
     """Train into the folder `out`, and return it. The same call again resumes.
 
     `flames` with `backgrounds` streams a new composite for every sample. `backgrounds` alone adds
-    fire-free examples to the `datasets`. With no budget, training takes 15 minutes. The encoder
-    stays as it was pretrained, unless `tune_encoder` frees its later stages.
+    fire-free examples to the `datasets`. `mix` weighs each dataset, and then the stream. `init` is
+    a run to fine-tune. With no budget, training takes 15 minutes. `tune_encoder` trains the
+    encoder's later stages too. What is None suits the model and the device.
     """
-    out = Path(out)
-    budget = Budget(steps, DEFAULT_MINUTES if steps is None and minutes is None else minutes)
-    if not (backgrounds if flames else datasets):
-        raise InputError("give a dataset to train on, or both --flames and --backgrounds.")
+    out, budget, hardware = Path(out), Budget.of(steps, minutes), choose_device(device)
+    _require_sources(len(datasets), bool(flames), bool(backgrounds), mix)
     streamed = config.updated({"fire": {"negatives": STREAM_CONFIG.fire.negatives}})
-    if not flames and (blend != "physical" or streamed != STREAM_CONFIG):
-        raise InputError("--blend and --config shape new composites, so they need --flames.")
-    require_range("--crop", crop, 64, 2048)
-    require_range("--view", view, 64, 4096)
-    require_range("--batch", batch, 1, 4096)
-    require_range("--learning-rate", learning_rate, 1e-8, 1)
-    require_range("--seed", seed, 0, MAX_SEED)
-    hardware = choose_device(device)
+    if not flames and (blend != "physical" or streamed != STREAM_CONFIG or placer):
+        raise InputError("--blend, --config and --placement shape new composites: add --flames.")
+    start, origin = load_segmenter(Path(init), torch.device("cpu")) if init else (None, {})
+    chosen: dict[str, Any] = {"encoder": encoder, "crop": crop, "view": view, "batch": batch}
+    chosen |= {"tune_encoder": tune_encoder, "learning_rate": learning_rate}
+    model, setup = _set_up(model, start, hardware, chosen)
+    plan = Plan(budget, setup.batch, setup.learning_rate, seed)
 
-    data, opened = Mixture(crop, view, seed), [Dataset.open(Path(path)) for path in datasets]
-    for dataset in opened:
-        data.add_files(list(dataset.examples.values()), len(dataset.examples), dataset.real_fire)
-    labelled = sum(len(dataset.examples) for dataset in opened)
+    data = Mixture(setup.crop, setup.view, seed, instances=model == "maskrcnn")
+    data.seen.update(origin.get("seen", ()))
+    opened = [Dataset.open(Path(path), fire_class) for path in datasets]
+    weights = list(mix) or [len(dataset.examples) for dataset in opened]
+    for dataset, weight in zip(opened, weights, strict=False):
+        dataset.require_outlines()
+        data.add_files(list(dataset.examples.values()), weight, dataset.real_fire)
     if flames and backgrounds:
         inputs = read_library(Path(flames)), Backgrounds.scan(Path(backgrounds))
-        data.add_stream(Compositor(*inputs, config, blend, (crop, crop), seed=seed), labelled or 1)
+        compositor = Compositor(
+            *inputs, config, blend, (setup.crop, setup.crop), seed=seed, placer=placer
+        )
+        data.add_stream(compositor, mix[-1] if mix else sum(weights) or 1)
     elif backgrounds and (share := min(config.fire.negatives, 0.99)):
-        negatives = [Example(path, None) for path in Backgrounds.scan(Path(backgrounds)).files()]
-        data.add_files(negatives, labelled * share / (1 - share), "none")
+        negatives = [Example(path) for path in Backgrounds.scan(Path(backgrounds)).files()]
+        data.add_files(negatives, sum(weights) * share / (1 - share), "none")
+    if not data.has(VALIDATION):
+        log.warning("There is no validation split: the data has too few different sources.")
 
     torch.manual_seed(seed)
-    network = Segmenter(Architecture(model, encoder, view), pretrained=True)
-    network.freeze_encoder(whole=not tune_encoder)
-    task = SegmentationTask(network, data.feeds, batch, learning_rate, seed, hardware)
-    if not task.validates:
-        log.warning("There is no validation split: the data has too few different sources.")
-    job: dict[str, Any] = {"architecture": asdict(network.architecture), "budget": asdict(budget)}
-    job |= {
-        "seed": seed,
-        "tune_encoder": tune_encoder,
-        "crop": crop,
-        "batch": batch,
-        "learning_rate": learning_rate,
-        "data": data.record,
+    rate = atrous_rate(setup.crop) if model == "deeplabv3" else None
+    network = start or Segmenter(
+        Architecture(model, setup.encoder, setup.view, setup.widths, rate), pretrained=True
+    )
+    network.architecture = replace(network.architecture, view=setup.view)
+    network.freeze_encoder(whole=not setup.tune_encoder)
+    about = network.describe()
+    job = {
+        "architecture": about["architecture"],
+        "tune_encoder": setup.tune_encoder,
+        "crop": setup.crop,
     }
-    sources = [Path(path) for path in (flames, backgrounds) if path]
-    sources += [dataset.folder / part for dataset in opened for part in ("images", "masks")]
-    real_fire = {"real_fire": inherited(data.ancestry)}
-    with claimed(out, RUN, job, overwrite=overwrite, inputs=sources, notes=real_fire):
-        fit(
-            task,
-            out,
-            budget,
-            hardware,
-            {**network.describe(), **real_fire, "seen": sorted(data.seen)},
-        )
+    job |= {"data": data.record, "init": init and file_hash(weights_path(Path(init), "train"))}
+    sources = [Path(path) for path in (flames, backgrounds, init) if path]
+    sources += [path for dataset in opened for path in dataset.inputs]
+    real_fire = inherited([*data.ancestry, origin.get("real_fire", "none")])
+    run = Run(out, job, {**about, "seen": sorted(data.seen)}, real_fire, sources, overwrite)
+    fit(SegmentationTask(network.to(hardware), data, plan.learning_rate), plan, run, hardware)
     return out
+
+
+def _require_sources(datasets: int, flames: bool, backgrounds: bool, mix: Sequence[float]) -> None:
+    if not (backgrounds if flames else datasets):
+        raise InputError("give a dataset to train on, or both --flames and --backgrounds.")
+    if mix and len(mix) != datasets + flames:
+        raise InputError(
+            f"--mix has {len(mix)} weights; give {datasets + flames}: one for each dataset"
+            f"{', then one for --flames' * flames}."
+        )
+    for weight in mix:
+        require_range("a weight in --mix", weight, 1e-6, 1e9)
+
+
+def _set_up(
+    model: str | None, start: Segmenter | None, device: torch.device, chosen: dict[str, Any]
+) -> tuple[str, Defaults]:
+    """The model and its settings: the user's, or else the starting run's, or else the device's."""
+    given = {name: value for name, value in chosen.items() if value is not None}
+    had = start.architecture if start else None
+    if had and (model or had.model, given.get("encoder", had.encoder)) != (had.model, had.encoder):
+        raise InputError(
+            f"--init is a {had.model} on {had.encoder}; leave out --model and --encoder."
+        )
+    model = had.model if had else model or "unet"
+    setup = defaults_for(model, device.type)
+    if had:
+        crop, rate = setup.crop * had.view // setup.view, setup.learning_rate * _FINE_TUNING_RATE
+        setup = replace(setup, view=had.view, crop=max(crop, 64), learning_rate=rate)
+    setup = replace(setup, **given)
+    require_range("--crop", setup.crop, 64, 2048)
+    require_range("--view", setup.view, 64, 4096)
+    return model, setup

@@ -37,7 +37,7 @@ ENCODING = encoding_table(to_srgb(LEVELS))
 
 
 @inline
-def encoded(table: np.ndarray, light: float) -> Any:
-    """The 8-bit value of linear `light` under an encoding table."""
+def table_entry(light: float) -> Any:
+    """Where an encoding table holds the 8-bit value of linear `light`."""
     root = np.sqrt(clamp(light, 0, _BRIGHTEST)) * f32(_ENTRIES / _BRIGHTEST**0.5)
-    return table[min(np.uint32(root), np.uint32(_ENTRIES - 1))]
+    return np.uint32(min(root, f32(_ENTRIES - 1)))

@@ -1,6 +1,7 @@
 """Errors that are the user's to fix."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,22 @@ class InputError(ValueError):
 
 class DivergedError(ArithmeticError):
     """A training loss stopped being a number."""
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(
+        f'{what} needs the {extra} extra: run `pip install ".[{extra}]"` in the flamesynth folder'
+        + (", on Python 3.11 or 3.13." if extra == "blender" else ".")
+    )
+
+
+@contextmanager
+def needs_extra(what: str, extra: str) -> Iterator[None]:
+    """Around the imports of an optional feature."""
+    try:
+        yield
+    except ImportError:
+        raise missing_extra(what, extra) from None
 
 
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -1,24 +1,29 @@
 """The one parallel map behind every bulk command."""
 
+import ctypes
 import os
+import platform
 import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import loky
 import psutil
 
+from .cluster import cluster_map
 from .errors import require_range
 from .limits import MAX_WORKERS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS")
 _function: Callable[[Any], Any]  # in a worker: what `parallel_map` was given
 
 
@@ -27,35 +32,45 @@ def cores() -> int:
     return int(loky.cpu_count())
 
 
+def keep_freed_memory() -> None:
+    """Stop glibc returning each item's arrays to the kernel, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 1 << 30)
+
+
 def require_workers(workers: int | None) -> None:
     if workers is not None:
         require_range("--workers", workers, 1, MAX_WORKERS)
 
 
 def parallel_map(
-    function: Callable[[Item], Result], items: Sequence[Item], workers: int | None
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int | None,
+    ray: str | None = None,
 ) -> Iterator[Result]:
-    """`function` of each item, in order. Each worker is a fresh process, sent `function` once."""
+    """`function` of each item, in order. Each worker is a fresh process, sent `function` once.
+
+    `ray` is the address of a cluster whose cores are the workers.
+    """
+    if ray and items:
+        yield from cluster_map(function, items, ray, dict.fromkeys(_THREAD_LIMITS, "1"))
+        return
     workers = min(workers or cores(), len(items))
     if workers <= 1:
+        keep_freed_memory()
         yield from map(function, items)
         return
     threads = str(max(1, cores() // workers))
-    limits = ("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS")
     pool = loky.ProcessPoolExecutor(
         workers,
         initializer=_start_worker,
         initargs=(function, os.getpid()),
-        env=dict.fromkeys(limits, threads),
+        env=dict.fromkeys(_THREAD_LIMITS, threads),
     )
     try:
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(pool.submit(_call, item))
-            if len(running) > 8 * workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield from _in_order(pool, _call, items, 8 * workers)
     except BrokenExecutor:
         raise ChildProcessError(
             "a worker was killed, perhaps for lack of memory; run the same command to resume, "
@@ -63,6 +78,41 @@ def parallel_map(
         ) from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `parallel_map`, on a thread a core, for work that lets go of the interpreter's lock."""
+    pool = ThreadPoolExecutor(cores())
+    try:
+        yield from _in_order(pool, function, items, 4 * cores())
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[Item], depth: int = 4) -> Iterator[Item]:
+    """`items`, of which a thread makes the next few while the caller works on this one."""
+    source, end = iter(items), object()
+    with ThreadPoolExecutor(1) as thread:
+        coming: deque[Future[Any]] = deque(thread.submit(next, source, end) for _ in range(depth))
+        while (item := coming.popleft().result()) is not end:
+            coming.append(thread.submit(next, source, end))
+            yield item
+
+
+@contextmanager
+def behind(function: Callable[..., Any], depth: int = 4) -> Iterator[Callable[..., None]]:
+    """Yield a stand-in that leaves its calls, in order, to a thread. They end with the block."""
+    calls: deque[Future[Any]] = deque()
+    with ThreadPoolExecutor(1) as thread:
+
+        def later(*arguments: Any) -> None:
+            calls.append(thread.submit(function, *arguments))
+            if len(calls) > depth:
+                calls.popleft().result()
+
+        yield later
+        for call in calls:
+            call.result()
 
 
 def exit_with_parent(parent: int) -> None:
@@ -77,11 +127,24 @@ def exit_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _in_order(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], most: int
+) -> Iterator[Result]:
+    running: deque[Future[Result]] = deque()
+    for item in items:
+        running.append(pool.submit(function, item))
+        if len(running) > most:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
 def _start_worker(function: Callable[[Any], Any], parent: int) -> None:
     global _function
     _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     exit_with_parent(parent)
+    keep_freed_memory()
 
 
 def _call(item: Any) -> Any:

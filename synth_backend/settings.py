@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
+from .datasets.files import read_text
 from .errors import InputError, require_choice, require_range
 
 Range = tuple[float, float]
@@ -56,9 +57,7 @@ class Settings:
 def read_toml(path: Path) -> dict[str, Any]:
     """The table in a user's TOML file."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
@@ -75,6 +74,10 @@ def _checked(name: str, value: Any, default: Any, about: About) -> Any:
         if low > high:
             raise InputError(f"{name} is {value!r}; put the lower number first.")
         return low, high
+    if isinstance(default, bool):
+        if not isinstance(value, bool):
+            raise InputError(f"{name} is {value!r}; it must be true or false, without quotes.")
+        return value
     whole = isinstance(default, int)
     if isinstance(value, bool) or not isinstance(value, Integral if whole else Real):
         kind = "a whole number" if whole else "a number"

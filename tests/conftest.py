@@ -3,8 +3,10 @@ import os
 import cv2
 import numpy as np
 import pytest
+from helpers import TINY
 from hypothesis import settings
 
+from synth_backend.compose.paste import paste
 from synth_backend.datasets.images import write_image
 from synth_backend.flames.render import render_library
 
@@ -29,6 +31,20 @@ def backgrounds(tmp_path_factory):
         size = (128, 96) if seed % 2 else (90, 110)
         write_image(out / f"{seed}.png", cv2.resize(blocks, size, interpolation=cv2.INTER_NEAREST))
     return out
+
+
+@pytest.fixture(scope="session")
+def cut_data(tmp_path_factory, library, backgrounds):
+    """Plain cut-and-paste, which a network learns in seconds."""
+    out = tmp_path_factory.mktemp("data")
+    return paste(library, backgrounds, out, count=48, blend="cut", workers=1)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, cut_data):
+    from segmentation.train import train
+
+    return train([cut_data], out=tmp_path_factory.mktemp("run"), steps=80, **TINY)
 
 
 @pytest.fixture

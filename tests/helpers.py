@@ -4,6 +4,15 @@ import json
 
 from synth_backend.datasets.videos import video_writer
 
+TINY = {
+    "encoder": "mobilenetv3_large_100.ra_in1k",
+    "tune_encoder": True,
+    "crop": 64,
+    "view": 128,
+    "batch": 8,
+    "device": "cpu",
+}
+
 
 def tree(folder):
     """The bytes of every file below a folder, by relative path."""

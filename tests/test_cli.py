@@ -51,7 +51,7 @@ def test_cycles_without_blender_names_the_extra(refused, tmp_path, monkeypatch):
 
 def test_a_worker_that_crashes_is_reported():
     with pytest.raises(ChildProcessError, match=r"status 1\. ZeroDivisionError"):
-        next(cycles.cycles_layers([sys.executable, "-c", "1 / 0"], {}, 1))
+        next(cycles.worker_results([sys.executable, "-c", "1 / 0"], {}, 1))
 
 
 @pytest.mark.parametrize(

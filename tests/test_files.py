@@ -71,7 +71,7 @@ def test_a_mask_with_two_classes_is_refused(tmp_path):
     Image.fromarray((MASK * np.where(np.arange(64) < 30, 1, 2)).astype(np.uint8)).save(
         tmp_path / "a.png"
     )
-    with pytest.raises(InputError, match=r"a\.png.*\[1, 2\]"):
+    with pytest.raises(InputError, match=r"a\.png.*1 and 2"):
         read_mask(tmp_path / "a.png")
 
 

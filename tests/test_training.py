@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from helpers import tree, write_video
+from helpers import TINY, tree, write_video
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
@@ -15,9 +15,9 @@ from segmentation.model import Architecture, Segmenter
 from segmentation.regions import calibrated, confident_regions
 from segmentation.task import SegmentationTask
 from segmentation.train import train
-from synth_backend.compose.paste import paste
+from synth_backend.datasets.example import Example
 from synth_backend.datasets.images import read_image, write_image, write_mask
-from synth_backend.datasets.labelled import Dataset, Example
+from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.videos import Video
 from synth_backend.errors import DivergedError
 from synth_backend.training import harness
@@ -25,31 +25,11 @@ from synth_backend.training.budget import Budget, rate_factor
 from synth_backend.training.depthwise import speed_up_depthwise
 from synth_backend.training.weights import read_tensors
 
-ENCODER = "mobilenetv3_large_100.ra_in1k"
-TINY = {
-    "encoder": ENCODER,
-    "tune_encoder": True,
-    "crop": 64,
-    "view": 128,
-    "batch": 8,
-    "device": "cpu",
-}
 
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory, library, backgrounds):
-    return paste(
-        library, backgrounds, tmp_path_factory.mktemp("data"), count=48, blend="cut", workers=1
+def test_a_run_learns_and_says_what_it_was_scored_on(run, trained, cut_data, backgrounds):
+    report = json.loads(
+        run("evaluate", cut_data, "--run", trained, "--no-fire", backgrounds, "--json")
     )
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory, data):
-    return train([data], out=tmp_path_factory.mktemp("run"), steps=80, **TINY)
-
-
-def test_a_run_learns_and_says_what_it_was_scored_on(run, trained, data, backgrounds):
-    report = json.loads(run("evaluate", data, "--run", trained, "--no-fire", backgrounds, "--json"))
     assert report["iou"] > 0.45 and report["false_alarms"] == 0 and report["real_fire"] == "none"
     assert any("synthetic" in note for note in report["notes"])
     assert sum("were trained on" in note for note in report["notes"]) == 2
@@ -57,10 +37,10 @@ def test_a_run_learns_and_says_what_it_was_scored_on(run, trained, data, backgro
     assert (
         pictures | {"config.json", "metrics.jsonl", "weights.safetensors"} <= tree(trained).keys()
     )
-    assert "mean IoU" in run("evaluate", data, "--run", trained)
+    assert "mean IoU" in run("evaluate", cut_data, "--run", trained)
 
 
-def test_predict_takes_any_size_and_matches_evaluate(run, trained, data, tmp_path):
+def test_predict_takes_any_size_and_matches_evaluate(run, trained, cut_data, tmp_path):
     sizes = {"dot": (1, 1), "strip": (3, 700), "sub/odd é": (101, 67)}
     for name, size in sizes.items():
         write_image(tmp_path / "in" / f"{name}.png", np.full((*size, 3), 80, np.uint8))
@@ -68,25 +48,25 @@ def test_predict_takes_any_size_and_matches_evaluate(run, trained, data, tmp_pat
     for name, size in sizes.items():
         assert read_image(tmp_path / "a" / "masks" / f"{name}.png").shape[:2] == size
 
-    run("predict", trained, data / "images", "--out", tmp_path / "b")
+    run("predict", trained, cut_data / "images", "--out", tmp_path / "b")
     stored, live = (
-        json.loads(run("evaluate", data, *source, "--json"))["iou"]
+        json.loads(run("evaluate", cut_data, *source, "--json"))["iou"]
         for source in (("--predictions", tmp_path / "b"), ("--run", trained))
     )
     assert stored == live
 
-    video = write_video(tmp_path / "v.mp4", [read_image(data / "images" / "0000000.jpg")] * 3)
+    video = write_video(tmp_path / "v.mp4", [read_image(cut_data / "images" / "0000000.jpg")] * 3)
     run("predict", trained, video, "--out", tmp_path / "c")
     assert len(Video.open(tmp_path / "c" / "overlays" / "v.mp4").times) == 3
     assert len(tree(tmp_path / "c" / "masks")) == 3
 
 
-def test_predict_never_replaces_labels(refused, trained, data):
-    before = tree(data)
+def test_predict_never_replaces_labels(refused, trained, cut_data):
+    before = tree(cut_data)
     assert "not made by" in refused(
-        "predict", trained, data / "images", "--out", data, "--overwrite"
+        "predict", trained, cut_data / "images", "--out", cut_data, "--overwrite"
     )
-    assert tree(data) == before
+    assert tree(cut_data) == before
 
 
 def test_an_interrupted_stream_run_ends_with_the_same_weights(
@@ -113,11 +93,15 @@ def test_an_interrupted_stream_run_ends_with_the_same_weights(
     assert (about["real_fire"], about["steps"]) == ("none", 4)
 
 
-def test_foreign_data_marks_the_weights_and_minutes_end_the_run(data, backgrounds, tmp_path):
+def test_foreign_data_marks_the_weights_and_minutes_end_the_run(cut_data, backgrounds, tmp_path):
     for part in ("images", "masks"):
         write_mask(tmp_path / "mine" / part / "a.png", np.eye(20, dtype=bool))
     out = train(
-        [data, tmp_path / "mine"], backgrounds=backgrounds, out=tmp_path / "r", minutes=0.01, **TINY
+        [cut_data, tmp_path / "mine"],
+        backgrounds=backgrounds,
+        out=tmp_path / "r",
+        minutes=0.01,
+        **TINY,
     )
     about = read_tensors(out / "weights.safetensors")[1]
     assert about["real_fire"] == "unknown" and about["finished"] and about["seconds"] >= 0.6
@@ -128,25 +112,49 @@ def test_loader_processes_give_the_batch_that_threads_do(
 ):
     job = {"flames": library, "backgrounds": backgrounds, "steps": 1, **TINY}
     threads = train(out=tmp_path / "threads", **job)
-    monkeypatch.setattr("segmentation.task.loader_processes", lambda device: 1)  # as on a GPU
+    monkeypatch.setattr(
+        "synth_backend.training.loading.loader_processes", lambda device: 1
+    )  # as on a GPU
     processes = train(out=tmp_path / "processes", **job)
     a, b = (read_tensors(run / "weights.safetensors")[0] for run in (threads, processes))
     assert all(torch.equal(a[name], b[name]) for name in a)
 
 
-def test_no_feed_validates_on_what_another_trains_on(data, backgrounds):
+def test_no_feed_validates_on_what_another_trains_on(cut_data, backgrounds):
     files = sorted(backgrounds.iterdir())
     mixture = Mixture(64, 128, 0)
-    mixture.add_files(list(Dataset.open(data).examples.values()), 1, "none")
-    mixture.add_files([Example(path, None) for path in files], 1, "none")
+    mixture.add_files(list(Dataset.open(cut_data).examples.values()), 1, "none")
+    mixture.add_files([Example(path) for path in files], 1, "none")
     assert all(feed.has("val") for feed, _ in mixture.feeds)
     mixture.add_files([Example(path, None, "train") for path in files], 1, "none")
     assert not any(feed.has("val") for feed, _ in mixture.feeds)
 
 
-def test_the_default_network_trains_only_its_decoder(data, tmp_path):
+def test_datasets_are_drawn_by_their_weights(tmp_path):
+    mixture = Mixture(64, 64, 0)
+    for level, weight in ((0, 3), (255, 1)):
+        write_image(tmp_path / f"{level}.png", np.full((64, 64, 3), level, np.uint8))
+        mixture.add_files([Example(tmp_path / f"{level}.png")], weight, "none")
+    assert np.mean([mixture.crop(n)[0].any() for n in range(400)]) == pytest.approx(0.25, abs=0.06)
+
+
+def test_fine_tuning_starts_from_the_run_and_inherits_its_history(
+    run, refused, trained, cut_data, tmp_path
+):
+    for part in ("images", "masks"):
+        write_mask(tmp_path / "mine" / part / "a.png", np.eye(20, dtype=bool))
+    job = ("train", tmp_path / "mine", "--init", trained, "--steps", 1, "--out", tmp_path / "run")
+    assert "leave out --model" in refused(*job, "--model", "fcn")
+    assert "give 1" in refused(*job, "--mix", "1,2")
+    run(*job, "--mix", 2)
+    report = json.loads(run("evaluate", cut_data, "--run", tmp_path / "run", "--json"))
+    assert report["iou"] > 0.3 and report["real_fire"] == "unknown"
+    assert any("were trained on" in note for note in report["notes"])
+
+
+def test_the_default_network_trains_only_its_decoder(cut_data, tmp_path):
     runs = (
-        train([data], out=tmp_path / str(n), steps=n, crop=64, view=64, batch=1) for n in (1, 2)
+        train([cut_data], out=tmp_path / str(n), steps=n, crop=64, view=64, batch=1) for n in (1, 2)
     )
     a, b = (read_tensors(run / "weights.safetensors")[0] for run in runs)
     changed = {name.split(".")[1] for name in a if not a[name].equal(b[name])}
@@ -160,11 +168,14 @@ class Line:
         self.network = torch.nn.Linear(1, 1)
         self.optimizers = [torch.optim.AdamW(self.network.parameters())]
 
-    def batches(self, first_step):
-        return iter(torch.tensor([[1.0], [1.0], [1.0], [float("nan")]]))
+    def item(self, index):
+        return (np.array([1 if index < 3 else np.nan], np.float32),)
+
+    def weights(self):
+        return self.network.state_dict()
 
     def step(self, batch, update):
-        loss = self.network(batch).square().sum()
+        loss = self.network(*batch).square().sum()
         update(loss, self.optimizers[0])
         return {"loss": loss}
 
@@ -175,7 +186,8 @@ class Line:
 def test_a_diverged_run_keeps_its_last_good_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(harness, "_CHECKPOINT_SECONDS", 0)
     with pytest.raises(DivergedError, match="step 4"):
-        harness.fit(Line(), tmp_path, Budget(steps=9), torch.device("cpu"), {})
+        plan, run = harness.Plan(Budget(steps=9), 1, 0.1, 0), harness.Run(tmp_path, {}, {}, "none")
+        harness.fit(Line(), plan, run, torch.device("cpu"))
     tensors, about = read_tensors(tmp_path / "weights.safetensors")
     assert about["steps"] == 3 and tensors["weight"].isfinite().all()
 
@@ -188,13 +200,16 @@ def test_the_schedule_warms_up_and_ends_at_zero():
 @given(
     st.sampled_from([3, 5, 7]),
     st.sampled_from([1, 2]),
+    st.sampled_from([1, 2, 4]),
     st.integers(4, 12),
     st.booleans(),
     st.booleans(),
 )
-def test_the_depthwise_backward_pass_matches_torch(kernel, stride, side, bias, reduced):
+def test_the_depthwise_backward_pass_matches_torch(kernel, stride, dilation, side, bias, reduced):
     torch.manual_seed(0)
-    plain = torch.nn.Conv2d(5, 5, kernel, stride, kernel // 2, groups=5, bias=bias)
+    plain = torch.nn.Conv2d(
+        5, 5, kernel, stride, kernel // 2 * dilation, dilation, groups=5, bias=bias
+    )
     fast, x = copy.deepcopy(plain), torch.randn(3, 5, side, side + 1)
     speed_up_depthwise(fast)
     assert type(fast) is not type(plain)
@@ -211,7 +226,7 @@ def test_the_depthwise_backward_pass_matches_torch(kernel, stride, side, bias, r
 
 
 def test_early_layers_keep_their_pretrained_weights_and_statistics(trained):
-    before = Segmenter(Architecture("unet", ENCODER, 128), pretrained=True).state_dict()
+    before = Segmenter(Architecture("unet", TINY["encoder"], 128), pretrained=True).state_dict()
     after = read_tensors(trained / "weights.safetensors")[0]
     kept = {name for name in before if torch.equal(before[name], after[name])}
     assert {name for name in before if ".blocks.2." in name and "encoder" in name} <= kept
@@ -255,8 +270,9 @@ def test_a_miss_scores_zero_and_an_alarm_needs_over_a_thousandth():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_training_on_a_gpu(run, data, tmp_path):
-    out = train([data], out=tmp_path, steps=80, **{**TINY, "device": "cuda"})
+def test_training_on_a_gpu(run, cut_data, tmp_path):
+    out = train([cut_data], out=tmp_path, steps=80, **{**TINY, "device": "cuda"})
     assert (
-        json.loads(run("evaluate", data, "--run", out, "--json", "--device", "cpu"))["iou"] > 0.45
+        json.loads(run("evaluate", cut_data, "--run", out, "--json", "--device", "cpu"))["iou"]
+        > 0.45
     )

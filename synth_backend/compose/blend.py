@@ -1,11 +1,13 @@
 """The blends: each turns a recipe and its background into a picture with labels."""
 
 import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from ..colour import LUMA
+from ..colour import DECODING, LUMA
+from ..datasets.images import size_of
 from ..datasets.writing import Sample
 from ..flames.layers import fire_mask, on_solid
 from . import decoys
@@ -23,13 +25,64 @@ _KEPT_CROSSTALK = 0.05  # lets an overexposed flame go white when the scene's ca
 _MOST_COVERED = 0.7  # an invented occluder that would hide more of a flame is left out
 
 
-def plain(
+@dataclass(frozen=True)
+class Exposure:
+    """The light at the lens, and the labels: a sample but for its camera."""
+
+    light: np.ndarray  # (H, W, 4) float32 linear
+    instances: np.ndarray
+    smoke: np.ndarray
+    recipe: Recipe
+    look: Look | None
+    replaced: np.ndarray | None  # with a look: (H, W) share of the footage that the flame covers
+
+    def neutral(self) -> np.ndarray:
+        """(H, W, 3) uint8 sRGB, through a perfect camera."""
+        return develop(self.light, Camera())
+
+    def add(self, before: np.ndarray, after: np.ndarray) -> None:
+        """Add the light by which `after` differs from `before`, which is `neutral`."""
+        change = cv2.subtract(cv2.LUT(after, DECODING), cv2.LUT(before, DECODING))
+        grey = self.look and self.look.monochrome
+        self.light[..., :3] += (change @ LUMA)[..., None] if grey else change
+
+    def sample(self) -> Sample:
+        if self.look is None or self.replaced is None:
+            image = photograph(self.light, self.recipe.camera, self.recipe.seed)
+        else:
+            # The footage's own noise is lost where the flame covers or outshines it.
+            image, noise = self.neutral(), self.look.noise * np.sqrt(self.replaced)
+            add_noise(image, noise, 0 if self.look.monochrome else 0.4, self.recipe.seed)
+        return Sample(image, self.instances, self.smoke)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """All that one sample is made from."""
+
+    blend: str
+    recipe: Recipe
+    background: np.ndarray  # (H, W, 3) uint8 sRGB
+    sprites: Sprites
+    hidden: np.ndarray  # (H, W) uint8, 255 where the user's occluder stands in front of every fire
+    look: Look | None  # if only the pixels that the fire reaches may change
+
+    def sample(self) -> Sample:
+        if self.blend == "physical":
+            return self.exposure().sample()
+        return _plain(self.recipe, self.background, self.sprites, self.hidden, self.blend)
+
+    def exposure(self) -> Exposure:
+        return _physical(self.recipe, self.background, self.sprites, self.hidden, self.look)
+
+
+def _plain(
     recipe: Recipe, background: np.ndarray, sprites: Sprites, hidden: np.ndarray, blend: str
 ) -> Sample:
     """The baselines: the saturating sum `f + b`, or `f` inside its mask and `b` outside."""
     image, instances = background.copy(), np.zeros(hidden.shape, np.uint8)
     for blaze in recipe.fires:
-        if patch := sprites.patch(blaze.flames[0], (image.shape[1], image.shape[0])):
+        if patch := sprites.patch(blaze.flames[0], size_of(image)):
             patch.layers[hidden[patch.window] > 127] = 0
             flame, mask = on_solid(patch.layers, "black"), fire_mask(patch.layers)
             behind = image[patch.window]
@@ -42,14 +95,11 @@ def plain(
     return Sample(image, instances, np.zeros(hidden.shape, bool))
 
 
-def physical(
+def _physical(
     recipe: Recipe, background: np.ndarray, sprites: Sprites, hidden: np.ndarray, look: Look | None
-) -> Sample:
-    """Composite in linear light. With a `look`, only pixels that the fire reaches change.
-
-    `hidden` is (H, W) uint8, 255 where the user's occluder stands in front of every fire.
-    """
-    size = (background.shape[1], background.shape[0])
+) -> Exposure:
+    """Composite in linear light."""
+    size = size_of(background)
     scene, lights = background.copy(), np.zeros((*hidden.shape, 4), np.float32)
     for decoy in recipe.decoys:
         if decoy.kind == "paint":
@@ -78,13 +128,8 @@ def physical(
     if look:
         _through_the_same_lens(look, stack.layers, glow, lights)
     light = lit(scene, stack.layers, smoke, glow, lights, recipe.lighting)
-    if look is None:
-        return Sample(photograph(light, recipe.camera, recipe.seed), instances, smoky)
-    image = develop(light, Camera())
-    # The footage's own noise is lost where the flame covers or outshines it.
-    replaced = np.clip(stack.layers[..., 3] + stack.layers[..., 1], 0, 1)
-    add_noise(image, look.noise * np.sqrt(replaced), 0 if look.monochrome else 0.4, recipe.seed)
-    return Sample(image, instances, smoky)
+    replaced = np.clip(stack.layers[..., 3] + stack.layers[..., 1], 0, 1) if look else None
+    return Exposure(light, instances, smoky, recipe, look, replaced)
 
 
 def _stack_fire(
@@ -96,7 +141,7 @@ def _stack_fire(
     hidden: np.ndarray,
     look: Look | None,
 ) -> None:
-    size = (scene.shape[1], scene.shape[0])
+    size = size_of(scene)
     patches = []
     for flame in blaze.flames:
         if patch := sprites.patch(flame, size):

@@ -5,10 +5,11 @@ from functools import cache
 import cv2
 import numpy as np
 
-from ..colour import LEVELS, LUMA, encoded, encoding_table, to_srgb
+from ..colour import LEVELS, LUMA, encoding_table, table_entry, to_srgb
 from ..datasets.images import resized
-from ..kernels import clamp, f32, interpolate4, kernel
+from ..kernels import clamp, f32, kernel
 from .recipe import Camera
+from .upsampling import fill_row, planes, split_row, widened
 
 _NOISE_SAMPLES = 1 << 18
 _BLOOM_SIDE = 96  # pixels
@@ -75,18 +76,29 @@ def _develop(
 ) -> np.ndarray:
     height, width, _ = light.shape
     image = np.empty((height, width, 3), np.uint8)
-    sx, sy, half = f32(bloom.shape[1] / width), f32(bloom.shape[0] / height), f32(0.5)
+    halos, halo, seen = widened(bloom, 3, width), planes(3, width), planes(4, width)
+    entries, levels = np.empty((3, width), np.uint32), np.empty((3, width), np.uint8)
+    r, g, b, red, green, blue = seen[0], seen[1], seen[2], levels[0], levels[1], levels[2]
     for y in range(height):
+        fill_row(halos, y, height, halo)
+        split_row(light[y], seen)
+        for c in range(3):
+            channel, spread = seen[c], halo[c]
+            for x in range(width):
+                channel[x] += spread[x]
+        for c in range(3):
+            mr, mg, mb, entry, level = m[c, 0], m[c, 1], m[c, 2], entries[c], levels[c]
+            for x in range(width):
+                entry[x] = table_entry(mr * r[x] + mg * g[x] + mb * b[x])
+            for x in range(width):
+                level[x] = table[entry[x]]
+        pixels = image[y].reshape(-1)
         for x in range(width):
-            halo = interpolate4(bloom, ((f32(x) + half) * sx - half, (f32(y) + half) * sy - half))
-            r, g, b = light[y, x, 0] + halo[0], light[y, x, 1] + halo[1], light[y, x, 2] + halo[2]
-            red = f32(encoded(table, m[0, 0] * r + m[0, 1] * g + m[0, 2] * b))
-            green = f32(encoded(table, m[1, 0] * r + m[1, 1] * g + m[1, 2] * b))
-            blue = f32(encoded(table, m[2, 0] * r + m[2, 1] * g + m[2, 2] * b))
-            grey = (LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue) * (f32(1) - saturation) + half
-            image[y, x, 0] = np.uint8(clamp(grey + saturation * red, 0, 255))
-            image[y, x, 1] = np.uint8(clamp(grey + saturation * green, 0, 255))
-            image[y, x, 2] = np.uint8(clamp(grey + saturation * blue, 0, 255))
+            luma = LUMA[0] * f32(red[x]) + LUMA[1] * f32(green[x]) + LUMA[2] * f32(blue[x])
+            grey = luma * (f32(1) - saturation) + f32(0.5)
+            pixels[3 * x] = np.uint8(clamp(grey + saturation * f32(red[x]), 0, 255))
+            pixels[3 * x + 1] = np.uint8(clamp(grey + saturation * f32(green[x]), 0, 255))
+            pixels[3 * x + 2] = np.uint8(clamp(grey + saturation * f32(blue[x]), 0, 255))
     return image
 
 

@@ -1,24 +1,27 @@
 """From `(seed, index)` to a recipe, and from a recipe to a sample."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..datasets.backgrounds import Backgrounds
-from ..datasets.images import UndecodableError, require_size, resized, resized_mask
+from ..datasets.images import UndecodableError, require_size, resized, resized_mask, size_of
 from ..datasets.splits import TRAIN, VALIDATION, VALIDATION_SHARE, held_out
 from ..datasets.writing import Sample
 from ..errors import InputError, require_choice, require_range
 from ..flames.clip import Clip
 from ..limits import MAX_SEED
 from ..provenance import RealFire, inherited
-from .blend import BLENDS, physical, plain
+from .blend import BLENDS, Shot
 from .config import PasteConfig
 from .dice import Dice
 from .draw import Designer, draw_camera, draw_framing
 from .matching import Look, is_dark, measure_look
+from .placing import Placer, Prospects
 from .recipe import Blaze, Framing, Lighting, Recipe
 from .site import Site
 from .sprites import LibrarySprites, Sprites
@@ -26,7 +29,7 @@ from .sprites import LibrarySprites, Sprites
 COMPOSITOR_VERSION = 1  # raise when the same recipe gives another picture
 _ATTEMPTS = 60
 # Bytes of cached frames. Large pictures need the memory, and mostly use uncached full-size frames.
-_CROP_CACHE, _PICTURE_CACHE = 900 << 20, 300 << 20
+_CACHE, _LARGE_PICTURES_CACHE, _LARGE = 900 << 20, 300 << 20, 1024
 
 # Each part of a recipe has dice of its own, so that changing one part's ranges leaves the rest.
 _KIND, _BACKGROUND, _FIRES, _SMOKE, _LIGHT, _DECOYS, _CAMERA = range(7)
@@ -62,6 +65,7 @@ class Compositor:
     site: Site = field(default_factory=Site)
     keep_scene: bool = False
     seed: int = 0
+    placer: Placer | None = None  # or else flames stand anywhere
 
     def __post_init__(self) -> None:
         require_choice("blend", self.blend, BLENDS)
@@ -71,13 +75,18 @@ class Compositor:
 
     @property
     def real_fire(self) -> RealFire:
-        return inherited(clip.real_fire for clip in self.clips)
+        return inherited(each.real_fire for each in (*self.clips, self.placer) if each)
+
+    def working_in(self, out: Path) -> AbstractContextManager[None]:
+        """To be held while workers make samples for the folder `out`."""
+        return self.placer.sharing(out) if self.placer else nullcontext()
 
     def record(self) -> dict[str, Any]:
         """Everything that decides the samples, with inputs as content hashes."""
         return {
             "compositor": COMPOSITOR_VERSION,
             **{name: getattr(self, name) for name in ("seed", "blend", "size", "keep_scene")},
+            "placer": self.placer and self.placer.digest,
             "site": self.site.record(),
             "config": asdict(self.config),
             "flames": [clip.id for clip in self.clips],
@@ -101,8 +110,8 @@ class Compositor:
 
     @cached_property
     def sprites(self) -> Sprites:
-        small = self.size and max(self.size) <= 512
-        return LibrarySprites(self.clips, _CROP_CACHE if small else _PICTURE_CACHE)
+        small = self.size and max(self.size) <= _LARGE
+        return LibrarySprites(self.clips, _CACHE if small else _LARGE_PICTURES_CACHE)
 
     def sample(
         self, index: int, split: str | None = None, background: str | None = None
@@ -119,7 +128,7 @@ class Compositor:
             except UndecodableError as error:
                 problem = f"too few backgrounds can be used: {error}"
                 continue
-            sample = self.render(recipe, picture, self.sprites, self.look(picture))
+            sample = self.shot(recipe, picture, self.sprites, self.look(picture)).sample()
             if not burning or sample.instances.any():
                 return recipe, sample
         raise InputError(problem)
@@ -137,8 +146,10 @@ class Compositor:
         background = background or choice.pick(backgrounds)
         fixed = self.keep_scene or self.site != Site(height=self.site.height)
         framing = Framing() if fixed else draw_framing(choice, config)
-        picture = self.framed(self.backgrounds.read(background, self._needed(framing)), framing)
-        designer = Designer(clips, config, self.site, self._over(self.site.region_mask, picture))
+        picture = self.picture(background, framing)
+        region = self._over(self.site.region_mask, picture)
+        prospects = partial(self._prospects, background, framing, picture) if self.placer else None
+        designer = Designer(clips, config, self.site, region, prospects)
         recipe = Recipe(split, background, framing, fires=(), seed=choice.seed())
         if self.blend != "physical":
             flames = (Blaze((designer.sprite(dice(_FIRES)),)),) if burning else ()
@@ -164,25 +175,24 @@ class Compositor:
     def look(self, picture: np.ndarray) -> Look | None:
         return measure_look(picture) if self.keep_scene else None
 
-    def render(
+    def picture(self, background: str, framing: Framing) -> np.ndarray:
+        """A background, as `framed`."""
+        return self.framed(self.backgrounds.read(background, self._needed(framing)), framing)
+
+    def shot(
         self, recipe: Recipe, picture: np.ndarray, sprites: Sprites, look: Look | None
-    ) -> Sample:
-        """The sample of a recipe on its framed background."""
+    ) -> Shot:
+        """A recipe on its framed background, ready to be made."""
         covered = self._over(self.site.occluder_mask, picture)
         hidden = np.zeros(picture.shape[:2], np.uint8)
         if covered is not None:
             hidden[covered] = 255
-        if self.blend == "physical":
-            return physical(recipe, picture, sprites, hidden, look)
-        return plain(recipe, picture, sprites, hidden, self.blend)
+        return Shot(self.blend, recipe, picture, sprites, hidden, look)
 
     def framed(self, image: np.ndarray, framing: Framing) -> np.ndarray:
         """The part of `image` that `framing` shows, at the output size and never squashed."""
-        size = self.size or (image.shape[1], image.shape[0])
-        scale = framing.zoom * min(image.shape[1] / size[0], image.shape[0] / size[1])
-        width, height = (max(1, round(side * scale)) for side in size)
-        left = round((image.shape[1] - width) * framing.x)
-        top = round((image.shape[0] - height) * framing.y)
+        size = self.size or size_of(image)
+        left, top, width, height = framing.window(size_of(image), size)
         shown = resized(image[top : top + height, left : left + width], size)
         return np.ascontiguousarray(shown[:, ::-1] if framing.mirrored else shown)
 
@@ -197,6 +207,15 @@ class Compositor:
             config = config.updated({"scene": {"occlusion": 0}, "fire": {"lean": (-5, 5)}})
         return config
 
+    def _prospects(
+        self, background: str, framing: Framing, picture: np.ndarray, clip: Clip, frame: int
+    ) -> Prospects:
+        assert self.placer
+        whole = self.placer.prospects(
+            background, lambda: self.backgrounds.read(background), clip, frame
+        )
+        return whole.shown(framing, size_of(picture))
+
     def _needed(self, framing: Framing) -> int | None:
         return round(max(self.size) / framing.zoom) if self.size else None
 
@@ -206,4 +225,4 @@ class Compositor:
             return None
         if self.size:
             mask = self.framed(mask.view(np.uint8) * np.uint8(255), Framing()) > 127
-        return resized_mask(mask, (picture.shape[1], picture.shape[0]))
+        return resized_mask(mask, size_of(picture))

@@ -1,6 +1,7 @@
 """Drawing a recipe from a seed."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,9 +11,11 @@ from ..colour import LUMA
 from ..errors import InputError
 from ..flames.clip import Clip
 from ..flames.radiance import black_body
+from ..settings import Range
 from .config import CameraConfig, PasteConfig
 from .dice import Dice
 from .occlusion import KINDS
+from .placing import Prospects
 from .recipe import Blaze, Camera, Colour, Decoy, Framing, Lighting, Puff, Sprite
 from .site import Site
 
@@ -36,6 +39,7 @@ class Designer:
     config: PasteConfig
     site: Site
     region: np.ndarray | None  # (H, W) bool over the finished image
+    prospects: Callable[[Clip, int], Prospects] | None = None  # a placer's, for a clip's frame
 
     @cached_property
     def _smoky(self) -> list[Clip]:
@@ -46,7 +50,9 @@ class Designer:
         return [clip for clip in self.clips if clip.wild]
 
     def sprite(self, dice: Dice, height: float | None = None) -> Sprite:
-        """A flame at a uniformly random place, or where the site says."""
+        """A flame at a uniformly random place, or where the site and the placer say."""
+        if self.prospects:
+            return self._placed(dice, self.prospects)
         height = self.site.height or height or self._height(dice)
         if self.site.at:
             x, y = self.site.at
@@ -64,11 +70,22 @@ class Designer:
             raise InputError(f"nothing of {self.site.region} is left at this size; paint more.")
         return places
 
-    def _height(self, dice: Dice) -> float:
+    def _placed(self, dice: Dice, prospects: Callable[[Clip, int], Prospects]) -> Sprite:
+        clip = dice.pick(self.clips)
+        _, frame = _frame(dice, clip)
+        heights = (self.site.height,) * 2 if self.site.height else self._heights(dice)
+        region = self.region if self.region is not None and len(self._places) else None
+        place = prospects(clip, frame).draw(dice, heights, self.site.at, region)
+        return Sprite(clip.id, frame, *place, dice.pick((1.0, -1.0)))
+
+    def _heights(self, dice: Dice) -> Range:
         fire, roll = self.config.fire, dice.rng.random()
         if roll < fire.distant:
-            return dice.log(fire.distant_height)
-        return dice.log(fire.close_up_height if roll > 1 - fire.close_up else fire.height)
+            return fire.distant_height
+        return fire.close_up_height if roll > 1 - fire.close_up else fire.height
+
+    def _height(self, dice: Dice) -> float:
+        return dice.log(self._heights(dice))
 
     def fires(self, dice: Dice, burning: bool, night: bool) -> tuple[Blaze, ...]:
         """The visible fires, if `burning`, and perhaps one that is hidden."""
@@ -91,7 +108,9 @@ class Designer:
         fire, scene = self.config.fire, self.config.scene
         main = self.sprite(dice, height)
         alone = main.clip not in {clip.id for clip in self._wild}
-        if alone and not self.site.height:  # a candle or a burner seldom fills the view
+        if alone and not (
+            self.site.height or self.prospects
+        ):  # a candle or a burner seldom fills the view
             main = replace(main, height=min(main.height, dice.log((0.05, 0.6))))
         lean = dice.even(fire.lean)
         flames = [replace(main, stretch=main.stretch * dice.log(fire.stretch), lean=lean)]

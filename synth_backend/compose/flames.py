@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from ..flames.layers import SMOKY, visible_from
-from ..kernels import f32, interpolate4, kernel
+from ..kernels import f32, kernel
 from .recipe import Blaze
 from .sprites import Patch
+from .upsampling import fill_row, planes, widened
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,15 @@ def mottle(patch: Patch, photograph: np.ndarray, strength: float) -> None:
     detail: np.ndarray = cv2.subtract(grey, cv2.blur(grey, (reach, reach)), dtype=cv2.CV_32F)
     detail *= strength / (cv2.meanStdDev(detail)[1].item() + 6)
     gain = cv2.exp(np.clip(detail, -1.2, 1.2))
-    patch.layers[..., :3] *= gain[..., None]
+    _brighten(patch.layers, gain)
+
+
+@kernel
+def _brighten(layers: np.ndarray, gain: np.ndarray) -> None:
+    for y in range(gain.shape[0]):
+        for x in range(gain.shape[1]):
+            for c in range(3):
+                layers[y, x, c] *= gain[y, x]
 
 
 @kernel
@@ -112,18 +121,21 @@ def _labels(
     height, width = owner.shape
     instances, smoky = np.zeros((height, width), np.uint8), np.zeros((height, width), np.bool_)
     numbers, used = np.zeros(256, np.uint8), 0
-    sx, sy = f32(smoke.shape[1] / width), f32(smoke.shape[0] / height)
-    one, half = f32(1), f32(0.5)
+    clouds, cloud, one = widened(smoke, 2, width), planes(2, width), f32(1)
+    behind, in_front = cloud[0], cloud[1]
     for y in range(height):
+        fill_row(clouds, y, height, cloud)
+        pixels, strength, flame, haze = layers[y].reshape(-1), strongest[y], instances[y], smoky[y]
+        burning = 0
         for x in range(width):
-            at = ((f32(x) + half) * sx - half, (f32(y) + half) * sy - half)
-            behind, in_front, _, _ = interpolate4(smoke, at)
-            if strongest[y, x] * (one - in_front) > 1:
+            visible = strength[x] * (one - in_front[x]) > 1
+            clear = (one - behind[x]) * (one - in_front[x]) * (one - pixels[4 * x + 3])
+            flame[x], haze[x] = visible, (clear < 1 - SMOKY) & ~visible
+            burning += visible
+        for x in range(width if burning else 0):
+            if flame[x]:
                 if not numbers[owner[y, x]]:
                     used += 1
                     numbers[owner[y, x]] = used
-                instances[y, x] = numbers[owner[y, x]]
-            else:
-                clear = (one - behind) * (one - in_front) * (one - layers[y, x, 3])
-                smoky[y, x] = clear < 1 - SMOKY
+                flame[x] = numbers[owner[y, x]]
     return instances, smoky

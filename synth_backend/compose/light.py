@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from ..colour import DECODING, LUMA
-from ..kernels import f32, interpolate4, kernel
+from ..kernels import f32, kernel
 from .recipe import Lighting
 from .sprites import Patch
+from .upsampling import fill_row, join_row, planes, split_row, widened
 
 _COARSE = 40  # pixels along the longer side, for light that varies slowly
 _MOST_FIRELIGHT = 7.0  # an exposure that whitens the flame does not also whiten the whole scene
@@ -81,34 +82,40 @@ def _shade(
     out: np.ndarray,
 ) -> None:
     height, width, _ = background.shape
-    ambient, smoke_light, haze_light = colours[0], colours[1], colours[2]
     firelit, scatter, murk, haze, night = shares
-    one, half = f32(1), f32(0.5)
-    sx, sy = f32(smoke.shape[1] / width), f32(smoke.shape[0] / height)
-    gx, gy = f32(glow.shape[1] / width), f32(glow.shape[0] / height)
+    clouds, fires = widened(smoke, 3, width), widened(glow, 3, width)
+    cloud, fire, albedo = planes(3, width), planes(3, width), planes(3, width)
+    flame, light = planes(4, width), planes(4, width)
+    solid, cold = np.empty(width, np.float32), np.empty(width, np.float32)
+    behind, in_front, shade, opacity, one = cloud[0], cloud[1], cloud[2], flame[3], f32(1)
     for y in range(height):
-        cy = f32(y) + half
-        high = max(one - f32(1.6) * cy / f32(height), f32(0))
+        fill_row(clouds, y, height, cloud)
+        fill_row(fires, y, height, fire)
+        split_row(flames[y], flame)
+        split_row(out[y], light)
+        pixels = background[y].reshape(-1)
         for x in range(width):
-            cx = f32(x) + half
-            behind, in_front, shade, _ = interpolate4(smoke, (cx * sx - half, cy * sy - half))
-            fire = interpolate4(glow, (cx * gx - half, cy * gy - half))
-            # What is bright, blue and high up is sky: it goes dark at night and no fire lights it.
-            solid = one - high * min(f32(1.6) * decoding[background[y, x, 2]], one)
-            dusk = one - night * f32(0.9) * (one - solid)
-            # A flame's own soot is smoke only where it has stopped glowing.
-            opacity = flames[y, x, 3]
-            cold = max(one - f32(3) * max(flames[y, x, 0], flames[y, x, 2]), f32(0))
             for c in range(3):
-                albedo = decoding[background[y, x, c]]
-                cloud = (smoke_light[c] + scatter * fire[c] * f32(0.4)) * shade
-                light = (
-                    albedo * ambient[c] * dusk + (albedo + f32(0.02)) * solid * firelit * fire[c]
+                albedo[c, x] = decoding[pixels[3 * x + c]]
+        high = max(one - f32(1.6) * (f32(y) + f32(0.5)) / f32(height), f32(0))
+        for x in range(width):
+            # What is bright, blue and high up is sky: it goes dark at night and no fire lights it.
+            solid[x] = one - high * min(f32(1.6) * albedo[2, x], one)
+            # A flame's own soot is smoke only where it has stopped glowing.
+            cold[x] = max(one - f32(3) * max(flame[0, x], flame[2, x]), f32(0))
+        for c in range(3):
+            ambient, smoke_light, haze_light = colours[0, c], colours[1, c], colours[2, c]
+            colour, glowing, emitted, total = albedo[c], fire[c], flame[c], light[c]
+            for x in range(width):
+                dusk = one - night * f32(0.9) * (one - solid[x])
+                smoky = (smoke_light + scatter * glowing[x] * f32(0.4)) * shade[x]
+                seen = (
+                    colour[x] * ambient * dusk
+                    + (colour[x] + f32(0.02)) * solid[x] * firelit * glowing[x]
                 )
-                light += out[y, x, c]
-                light += (cloud - light) * behind
-                light += (cloud * cold - light) * opacity + flames[y, x, c]
-                light += (cloud - light) * in_front
-                out[y, x, c] = (
-                    light * (one - haze) + haze_light[c] + (murk + haze * scatter) * fire[c]
-                )
+                seen += total[x]
+                seen += (smoky - seen) * behind[x]
+                seen += (smoky * cold[x] - seen) * opacity[x] + emitted[x]
+                seen += (smoky - seen) * in_front[x]
+                total[x] = seen * (one - haze) + haze_light + (murk + haze * scatter) * glowing[x]
+        join_row(light, out[y])

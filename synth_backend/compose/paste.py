@@ -1,21 +1,22 @@
 """`flamesynth paste`: a labelled dataset from a flame library and backgrounds."""
 
 import logging
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 from ..datasets.backgrounds import Backgrounds
+from ..datasets.origins import origins
 from ..datasets.output import Shard, claimed
 from ..datasets.splits import FEWEST_SOURCES, VALIDATION
-from ..datasets.writing import DATASET, DatasetWriter
+from ..datasets.writing import DATASET, DatasetWriter, Rows
 from ..errors import require_range
 from ..flames.library import read_library
 from ..limits import MAX_SAMPLES
-from ..parallel import parallel_map, require_workers
+from ..parallel import require_workers
 from ..progress import Progress, console_progress
 from .compositor import Compositor
 from .config import PasteConfig
+from .placing import Placer
 from .site import Site
 
 log = logging.getLogger(__name__)
@@ -31,23 +32,26 @@ def paste(
     blend: str = "physical",
     config: PasteConfig | None = None,
     site: Site | None = None,
+    placer: Placer | None = None,
     keep_scene: bool = False,
     seed: int = 0,
     workers: int | None = None,
+    ray: str | None = None,
     shard: Shard = (0, 1),
     overwrite: bool = False,
     progress: Progress = console_progress,
 ) -> Path:
     """Write `count` samples to the folder `out`, and return it. The same call again resumes.
 
-    `backgrounds` is a folder, an image or a video. With no `size`, each keeps its own.
+    `backgrounds` is a folder, an image or a video. With no `size`, each keeps its own. With
+    no `placer`, flames stand anywhere.
     """
     flames, backgrounds, out = Path(flames), Path(backgrounds), Path(out)
     require_range("--count", count, 1, MAX_SAMPLES)
     require_workers(workers)
     inputs = read_library(flames), Backgrounds.scan(backgrounds)
     compositor = Compositor(
-        *inputs, config or PasteConfig(), blend, size, site or Site(), keep_scene, seed
+        *inputs, config or PasteConfig(), blend, size, site or Site(), keep_scene, seed, placer
     )
     if VALIDATION not in compositor.pools:
         log.warning(
@@ -58,30 +62,32 @@ def paste(
         )
     # JPEG would alter the pixels that --keep-scene promises to keep.
     writer = DatasetWriter(out, count, ".png" if keep_scene else ".jpg")
-    with claimed(
-        out,
-        DATASET,
-        {"count": count, **compositor.record()},
-        overwrite=overwrite,
-        shard=shard,
-        inputs=(flames, backgrounds),
-        notes={"real_fire": compositor.real_fire},
+    with (
+        claimed(
+            out,
+            DATASET,
+            {"count": count, **compositor.record()},
+            overwrite=overwrite,
+            shard=shard,
+            inputs=(flames, backgrounds),
+            notes={
+                "real_fire": compositor.real_fire,
+                "inputs": origins(
+                    out, flames=flames, backgrounds=backgrounds, occluder=compositor.site.occluder
+                ),
+            },
+        ),
+        compositor.working_in(out),
     ):
-        chunks = writer.pending(shard)
-        finished = parallel_map(partial(_paste_chunk, compositor, writer), chunks, workers)
-        indices = (index for chunk in finished for index in chunk)
-        for _ in progress(indices, sum(map(len, chunks)), "image"):
-            pass
-        writer.finish()
+        writer.fill(partial(_paste_chunk, compositor, writer), shard, workers, ray, progress)
     return out
 
 
-def _paste_chunk(compositor: Compositor, writer: DatasetWriter, chunk: range) -> range:
+def _paste_chunk(compositor: Compositor, writer: DatasetWriter, chunk: range) -> Rows:
     rows = []
     for index in chunk:
         recipe, sample = compositor.sample(index)
         row = writer.write(index, sample, recipe.split, recipe.sources)
         name = compositor.backgrounds.name(recipe.background)
-        rows.append({**row, "background": name, "recipe": asdict(recipe)})
-    writer.commit(chunk, rows)
-    return chunk
+        rows.append({**row, "background": name, "recipe": recipe})
+    return rows

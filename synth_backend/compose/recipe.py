@@ -5,6 +5,7 @@ of its height. Colours are linear RGB, where 1 is the camera's white.
 """
 
 from dataclasses import dataclass
+from typing import Any, get_args, get_type_hints
 
 Colour = tuple[float, float, float]
 WHITE: Colour = (1.0, 1.0, 1.0)
@@ -103,6 +104,17 @@ class Framing:
     y: float = 0.5
     mirrored: bool = False
 
+    def window(self, whole: tuple[int, int], size: tuple[int, int]) -> tuple[int, int, int, int]:
+        """Left, top, width and height in a `whole` background, in the proportions of `size`."""
+        scale = self.zoom * min(whole[0] / size[0], whole[1] / size[1])
+        width, height = (max(1, round(side * scale)) for side in size)
+        return (
+            round((whole[0] - width) * self.x),
+            round((whole[1] - height) * self.y),
+            width,
+            height,
+        )
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -116,9 +128,29 @@ class Recipe:
     camera: Camera = Camera()
     seed: int = 0  # of the noise
 
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> "Recipe":
+        """From what `asdict` and JSON made of it."""
+        recipe: Recipe = _rebuilt(cls, stored)
+        return recipe
+
     @property
     def sources(self) -> list[str]:
         """The ids of the background and of every clip used."""
         flames = [flame for blaze in self.fires for flame in blaze.flames]
         sprites = flames + [puff.sprite for puff in self.smoke]
         return [self.background, *(sprite.clip for sprite in sprites)]
+
+
+def _rebuilt(kind: Any, stored: Any) -> Any:
+    if kind in _HINTS:
+        return kind(**{name: _rebuilt(_HINTS[kind][name], each) for name, each in stored.items()})
+    if isinstance(stored, list):
+        return tuple(_rebuilt(get_args(kind)[0], each) for each in stored)
+    return stored
+
+
+_HINTS: dict[Any, dict[str, Any]] = {
+    kind: get_type_hints(kind)
+    for kind in (Sprite, Blaze, Puff, Decoy, Lighting, Camera, Framing, Recipe)
+}

@@ -1,14 +1,13 @@
 """The pictures that flames go on: a folder, one image or a video, known by their content."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
-from ..parallel import cores
+from ..parallel import threaded_map
 from .files import file_hash
 from .images import UndecodableError, image_files, read_image
 from .splits import fingerprint, near_duplicate_groups
@@ -34,8 +33,7 @@ class Backgrounds:
             frames: dict[str, Path | int] = {f"{name}-{n:07d}": n for n in range(len(video.times))}
             return cls(source, frames, dict.fromkeys(frames, name), video)
         files = image_files(source)
-        with ThreadPoolExecutor(cores()) as pool:
-            scanned = list(pool.map(_scan_file, files))
+        scanned = list(threaded_map(_scan_file, files))
         prints = {key: found for key, found in scanned if not isinstance(found, str)}
         problems = [found for _, found in scanned if isinstance(found, str)]
         if not prints:

@@ -31,12 +31,21 @@ def write_bytes(path: Path, data: bytes) -> None:
         partial.write_bytes(data)
 
 
+def read_text(path: Path) -> str:
+    """A user's text file."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+
+
 def write_json(path: Path, value: Mapping[str, Any]) -> None:
     write_bytes(path, (json.dumps(value, indent=1) + "\n").encode())
 
 
 def write_json_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    write_bytes(path, "".join(json.dumps(row) + "\n" for row in rows).encode())
+    """Dataclasses in a row become tables of their fields."""
+    write_bytes(path, "".join(json.dumps(row, default=vars) + "\n" for row in rows).encode())
 
 
 def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
@@ -70,6 +79,11 @@ def file_hash(path: Path) -> str:
     """The `content_hash` of a file of any size."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_HASH_DIGITS]
+
+
+def files_hash(files: Mapping[str, Path]) -> str:
+    """One hash of named files."""
+    return content_hash(repr([(name, file_hash(path)) for name, path in files.items()]).encode())
 
 
 def visible_files(folder: Path) -> list[Path]:

@@ -1,9 +1,10 @@
 """Images and masks on disk. In memory an image is (H, W, 3) uint8 sRGB, in RGB order."""
 
 import io
+import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ..limits import MAX_PIXELS, MAX_SAMPLE_SIDE, MIN_SIDE
 from .files import visible_files, write_bytes
 
 register_heif_opener()
+log = logging.getLogger(__name__)
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif")
 JPEG_QUALITY = 95
@@ -45,8 +47,13 @@ def image_files(source: Path) -> list[Path]:
 
 def named_images(source: Path) -> dict[str, Path]:
     """Each image under its relative path: without the suffix, unless two would then clash."""
-    root, stems = source if source.is_dir() else source.parent, defaultdict(list)
-    for path in image_files(source):
+    return named_files(image_files(source), source if source.is_dir() else source.parent)
+
+
+def named_files(files: list[Path], root: Path) -> dict[str, Path]:
+    """As `named_images`, for some of the files below `root`."""
+    stems = defaultdict(list)
+    for path in files:
         stems[str(path.with_suffix("")).casefold()].append(path)
     return {
         (path if len(twins) > 1 else path.with_suffix("")).relative_to(root).as_posix(): path
@@ -56,7 +63,9 @@ def named_images(source: Path) -> dict[str, Path]:
 
 
 @contextmanager
-def opened(path: Path, shortest: int | None = None) -> Iterator[Image.Image]:
+def opened(
+    path: Path, shortest: int | None = None, header_only: bool = False
+) -> Iterator[Image.Image]:
     """The upright picture. A JPEG may come smaller, with sides of at least `shortest`."""
     stream = io.BytesIO(path.read_bytes())  # outside the `try`: an I/O error is no decoding error
     try:
@@ -65,8 +74,9 @@ def opened(path: Path, shortest: int | None = None) -> Iterator[Image.Image]:
                 raise Image.DecompressionBombError
             if shortest:
                 image.draft("RGB", (shortest, shortest))
-            ImageOps.exif_transpose(image, in_place=True)
-            image.load()
+            if not header_only:
+                ImageOps.exif_transpose(image, in_place=True)
+                image.load()
     except Image.DecompressionBombError:
         raise UndecodableError(f"{path} has over {MAX_PIXELS:,} pixels; shrink it.") from None
     except (OSError, ValueError, SyntaxError, EOFError):
@@ -80,6 +90,21 @@ def read_image(path: Path, shortest: int | None = None) -> np.ndarray:
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def decodable(files: Mapping[str, Path], total: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Each name and picture. Damaged files are named and counted, unless the job has only one."""
+    skipped = 0
+    for name, path in files.items():
+        try:
+            yield name, read_image(path)
+        except UndecodableError as error:
+            if total == 1:
+                raise
+            log.warning("Skipped: %s", error)
+            skipped += 1
+    if skipped:
+        log.warning("%d of %d images were skipped.", skipped, total)
 
 
 def encode_image(image: np.ndarray, suffix: str, quality: int = JPEG_QUALITY) -> bytes:
@@ -110,6 +135,21 @@ def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 def resized_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """An (H, W) bool mask at (width, height): true where it covers half of a pixel."""
     return resized(mask.view(np.uint8) * np.uint8(255), size) > 127
+
+
+def resized_numbers(numbers: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """(H, W) uint8 instance numbers at (width, height), with `resized_mask`'s outline."""
+    if numbers.shape[::-1] == size:
+        return numbers
+    result = np.zeros(size[::-1], np.uint8)
+    for number in range(1, int(numbers.max()) + 1):
+        result[resized_mask(numbers == number, size)] = number
+    return result
+
+
+def size_of(picture: np.ndarray) -> tuple[int, int]:
+    """Its width and height."""
+    return picture.shape[1], picture.shape[0]
 
 
 def scaled_to(image: np.ndarray, longest: float) -> tuple[int, int]:

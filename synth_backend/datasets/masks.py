@@ -1,42 +1,148 @@
-"""Reading a two-class mask as people save it."""
+"""Reading a mask as people save it."""
 
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
+from PIL import Image
 
 from ..errors import InputError
+from .annotation import Annotation, Size
+from .files import file_hash
 from .images import opened
 
 _MOST_CLASSES = 16  # more levels than this are a soft edge, not classes
 _JPEG_RIPPLE = 32  # an all-background JPEG stays below this level
+_CORE = np.ones((3, 3), np.uint8)
+_ON = {"1", "255", "65535"}  # ways to write "yes", and not different classes
 
 
-def read_mask(path: Path) -> np.ndarray:
-    """(H, W) bool from a 0/1, 0/255, palette, colour, transparent, soft-edged or JPEG mask."""
+@dataclass(frozen=True)
+class MaskFile:
+    """A mask as a label. Our own datasets have instance numbers beside it."""
+
+    path: Path
+    fire_class: tuple[str, ...] = ()
+    instances: Path | None = None
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def read(self, size: Size) -> Annotation:
+        mask = read_mask(self.path, self.fire_class)
+        if self.instances:
+            with opened(self.instances) as image:
+                numbers = np.asarray(image)
+            if np.array_equal(numbers > 0, mask):  # or else the mask has been edited since
+                return Annotation.of_numbers(numbers)
+        return Annotation.of_mask(mask)
+
+    def digest(self) -> str:
+        return file_hash(self.path) + "".join(self.fire_class)
+
+
+def read_mask(path: Path, fire_class: Collection[str] = ()) -> np.ndarray:
+    """(H, W) bool from a 0/1, 0/255, palette, colour, transparent, soft-edged or JPEG mask.
+
+    `fire_class` names flame's values, as `2` or `255,0,0`, in a mask of several classes.
+    """
+    _, classes = _classes(path)
+    if fire_class:
+        chosen = _spelled(fire_class)
+        return np.logical_or.reduce([m for n, m in classes.items() if not n or n in chosen])
+    if len(classes) > 2:
+        raise _ambiguous(f"{path} holds", filter(None, classes))
+    return [*classes.values()][-1]
+
+
+def require_one_class(paths: Iterable[Path], fire_class: Collection[str]) -> None:
+    """Refuse masks that each hold one value, but not the same one: some may be smoke's."""
+    found: dict[str, dict[str, Path]] = {}
+    for path in paths:
+        kind, classes = _classes(path)
+        if len(classes) > 2 and not fire_class:
+            raise _ambiguous(f"{path} holds", filter(None, classes))
+        for name in filter(None, classes):
+            found.setdefault(kind, {}).setdefault(name, path)
+    every = {name for names in found.values() for name in names}
+    if fire_class and every and not every & _spelled(fire_class) and not every <= _ON:
+        raise InputError(
+            f"no mask holds that --fire-class; they hold {' and '.join(sorted(every))}."
+        )
+    for names in () if fire_class else found.values():
+        if len(names) > 1 and not names.keys() <= _ON:
+            raise _ambiguous(" and ".join(map(str, names.values())) + " hold", names)
+
+
+def _ambiguous(subject: str, names: Iterable[str]) -> InputError:
+    return InputError(
+        f"{subject} more than one foreground value ({' and '.join(names)}); "
+        "choose flame's with --fire-class."
+    )
+
+
+def _spelled(fire_class: Collection[str]) -> set[str]:
+    return {name.replace(" ", "").strip("()[]") for name in fire_class}
+
+
+def _classes(path: Path) -> tuple[str, dict[str, np.ndarray]]:
+    """The kind of mask, and each foreground value's pixels, after an empty mask under ""."""
     with opened(path) as image:
-        if image.mode == "P" and not image.has_transparency_data:
-            shown = np.asarray(image.convert("RGB")).any(axis=2)
-            # Index 0 is the background, unless another index is the black one.
-            values = np.asarray(image) if shown.all() else np.asarray(image.convert("RGB"))
-        elif image.has_transparency_data:
-            rgba = np.asarray(image.convert("RGBA"))
-            cut_out = rgba[..., 3].min() < 255 and not rgba[..., :3][rgba[..., 3] > 0].any()
-            values = rgba[..., 3] if cut_out else rgba[..., :3] * (rgba[..., 3:] > 127)
-        else:
-            values = np.asarray(image.convert("RGB") if len(image.getbands()) > 1 else image)
-        lossy = path.suffix.lower() in (".jpg", ".jpeg")
+        kind, values = _values(image)
+    if values.ndim == 3 and (values[..., 1:] == values[..., :1]).all():
+        kind, values = "grey", values[..., 0]
     level = values.max(axis=2) if values.ndim == 3 else values
-    peak = int(level.max())
-    if lossy:
-        if 0 < peak < _JPEG_RIPPLE:
-            raise InputError(f"{path} is a JPEG mask too faint to read; save masks as PNG.")
-        return np.asarray(level > peak / 2)
+    peak, classes = int(level.max()), {"": np.zeros(level.shape, bool)}
+    lossy = path.suffix.lower() in (".jpg", ".jpeg")
+    if lossy and 0 < peak < _JPEG_RIPPLE:
+        raise InputError(f"{path} is a JPEG mask too faint to read; save masks as PNG.")
+    if not peak:
+        return kind, classes
     marked = values[level > 0]
-    if len(marked) and (marked != marked[0]).any():
-        classes = np.unique(marked, axis=0)
-        if len(classes) <= _MOST_CLASSES:
-            raise InputError(
-                f"{path} holds more than one foreground value ({classes.tolist()}); "
-                "save it with flame as the only one."
-            )
-    return np.asarray(level > peak / 2)
+    if not lossy and (marked == marked[0]).all():
+        return kind, classes | {_name(marked[0]): level > 0}
+    if not lossy and len(distinct := np.unique(marked, axis=0)) <= _MOST_CLASSES:
+        same = (values == each for each in distinct)
+        masks = (mask.all(axis=2) if mask.ndim == 3 else mask for mask in same)
+        return kind, classes | dict(zip(map(_name, distinct), masks, strict=True))
+    return "soft", classes | _soft_classes(values, np.asarray(level > peak / 2))
+
+
+def _soft_classes(values: np.ndarray, marked: np.ndarray) -> dict[str, np.ndarray]:
+    """The colours of a JPEG or anti-aliased mask, told apart by which channels are on."""
+    if values.ndim == 2:
+        return {"255": marked}
+    on = values > values.max(axis=2, keepdims=True) / 2
+    code = np.where(marked, on @ np.array([4, 2, 1]), 0)
+    masks = {bits: code == bits for bits in np.unique(code[marked]).tolist()}
+    # Where colours blend along an edge there is no solid patch of the blend.
+    solid = [
+        b for b, mask in masks.items() if cv2.erode(mask.view(np.uint8), _CORE, iterations=2).any()
+    ]
+    solid = solid or [max(masks, key=lambda bits: masks[bits].sum())]
+    names = {b: _name(255 * ((b & np.array([4, 2, 1])) > 0)) if b < 7 else "255" for b in solid}
+    return {name: masks[bits] if len(solid) > 1 else marked for bits, name in names.items()}
+
+
+def _name(value: np.ndarray) -> str:
+    return ",".join(map(str, np.atleast_1d(value).astype(int).tolist()))
+
+
+def _values(image: Image.Image) -> tuple[str, np.ndarray]:
+    """(H, W) or (H, W, 3) values, with 0 for the background."""
+    if image.mode == "P" and not image.has_transparency_data:
+        indices, shown = np.asarray(image), np.asarray(image.convert("RGB")).any(axis=2)
+        # Index 0 is the background, unless another index is the black one.
+        if shown.all() or not shown[indices == 0].any():
+            return "palette", indices
+        return "colour", np.asarray(image.convert("RGB"))
+    if image.has_transparency_data:
+        rgba = np.asarray(image.convert("RGBA"))
+        if rgba[..., 3].min() < 255 and not rgba[..., :3][rgba[..., 3] > 0].any():
+            return "grey", rgba[..., 3]
+        return "colour", rgba[..., :3] * (rgba[..., 3:] > 127)
+    if len(image.getbands()) > 1:
+        return "colour", np.asarray(image.convert("RGB"))
+    return "grey", np.asarray(image)

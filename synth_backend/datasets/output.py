@@ -75,7 +75,7 @@ def claimed(
         record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
         record = json.loads(json.dumps({**record, "names": names} if names else record))
         new, old = record["job"], (before or record).get("job", {})
-        changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+        changed = [key for key in {**old, **new} if _set(old.get(key)) != _set(new.get(key))]
         if changed and not overwrite:
             raise InputError(
                 f"{out} holds a different job (other {', '.join(changed)}); "
@@ -90,6 +90,13 @@ def claimed(
             path.unlink()
         write_json(out / kind.marker, record)
         yield
+
+
+def _set(value: Any) -> Any:
+    """`value` less its settings that are None: an option that is not used changes no job."""
+    if isinstance(value, dict):
+        return {key: _set(each) for key, each in value.items() if each is not None}
+    return [*map(_set, value)] if isinstance(value, list) else value
 
 
 def _matching(out: Path, kind: OutputFormat, names: Iterable[str]) -> list[Path]:

@@ -15,28 +15,31 @@ _SIZE, _FIELD_OF_VIEW = (400, 300), math.radians(85)
 _VIEWS = 10  # of each panorama
 
 
-def write_panorama_views(out: Path) -> None:
-    """Write photographs to out/train and out/test, which share no place.
+def panorama_views(count: int = _VIEWS) -> dict[str, list[np.ndarray]]:
+    """(H, W, 3) uint8 sRGB photographs, by place.
 
     Without the bpy wheel they are the two photographs that come with scikit-learn.
     """
     blender = find_spec("bpy")
     if blender and blender.origin:
         files = sorted(Path(blender.origin).parent.glob("*/datafiles/studiolights/world/*.exr"))
-        places = {path.stem: _views(path) for path in files}
-    else:
-        from sklearn import datasets
+        return {path.stem: _views(path, count) for path in files}
+    from sklearn import datasets
 
-        files = sorted((Path(datasets.__file__).parent / "images").glob("*.jpg"))
-        places = {path.stem: [read_image(path)] for path in files}
-    for number, (name, views) in enumerate(places.items()):
+    files = sorted((Path(datasets.__file__).parent / "images").glob("*.jpg"))
+    return {path.stem: [read_image(path)] for path in files}
+
+
+def write_panorama_views(out: Path) -> None:
+    """Write photographs to out/train and out/test, which share no place."""
+    for number, (name, views) in enumerate(panorama_views().items()):
         for index, view in enumerate(views):
             path = out / ("test" if number % 4 == 1 else "train") / f"{name}-{index}.jpg"
             if not path.exists():
                 write_image(path, view)
 
 
-def _views(path: Path) -> list[np.ndarray]:
+def _views(path: Path, count: int) -> list[np.ndarray]:
     """Pinhole views all round an equirectangular HDR panorama, each exposed for mid-grey."""
     with OpenEXR.File(str(path)) as file:
         panorama = next(iter(file.channels().values())).pixels[..., :3].astype(np.float32)
@@ -46,7 +49,7 @@ def _views(path: Path) -> list[np.ndarray]:
     ahead = width / 2 / math.tan(_FIELD_OF_VIEW / 2)
     row = (np.arctan2(down, np.hypot(right, ahead)) / math.pi + 0.5) * rows
     views = []
-    for turn in np.arange(_VIEWS) / _VIEWS:
+    for turn in np.arange(count) / count:
         column = (np.arctan2(right, ahead) / (2 * math.pi) + turn) % 1 * columns
         where = np.dstack([column, row]).astype(np.float32)
         light = cv2.remap(

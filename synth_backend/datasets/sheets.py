@@ -18,6 +18,16 @@ def outlined(image: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int]) 
     return cv2.drawContours(image.copy(), contours, -1, colour, max(1, max(width, height) // 400))
 
 
+def heated(image: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """A copy of `image`, tinted from blue to red by (h, w) weights of any resolution and scale."""
+    share = cv2.resize(chances.astype(np.float32), image.shape[1::-1]) / max(chances.max(), 1e-30)
+    colours = cv2.applyColorMap((255 * share).astype(np.uint8), cv2.COLORMAP_TURBO)[
+        ..., ::-1
+    ].copy()
+    cover = (0.6 * np.minimum(4 * share, 1)).astype(np.float32)
+    return cv2.blendLinear(colours, np.ascontiguousarray(image), cover, 1 - cover)
+
+
 def fitted(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """`image` scaled to fit inside (width, height)."""
     height, width = image.shape[:2]

@@ -10,7 +10,7 @@ from ..kernels import kernel
 from .files import content_hash
 from .images import resized
 
-TRAIN, VALIDATION = "train", "val"
+SPLITS = TRAIN, VALIDATION, TEST = "train", "val", "test"  # only other tools make the last
 VALIDATION_SHARE = 0.1
 FEWEST_SOURCES = 5
 

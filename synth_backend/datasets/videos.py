@@ -20,6 +20,11 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
 
 
+def frame_name(stem: str, index: int) -> str:
+    """What a frame's files are called."""
+    return f"{stem}/frame-{index:07d}"
+
+
 @dataclass(frozen=True)
 class Video:
     """A video file. Times are seconds from its first frame."""

@@ -1,25 +1,34 @@
 """Writing a dataset in fixed chunks, so that any number of workers and restarts give one result."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
+from ..parallel import behind, parallel_map
+from ..progress import Progress
 from .files import atomic, write_json_lines
-from .images import write_image, write_mask
+from .images import read_image, write_image, write_mask
 from .output import OutputFormat, Shard
+from .splits import TRAIN
+from .videos import video_writer
 
 MANIFEST = "manifest.jsonl"
+PARTS = ("images", "masks", "instances", "smoke")  # a sample has a file in each
 DATASET = OutputFormat(
     "dataset.json",
     "flamesynth-dataset",
     1,
-    r"(images|masks|instances|smoke)/\d{7}\.(jpg|png)|chunks/\d{7}\.jsonl|manifest\.jsonl|video\.mp4",
+    r"(images|masks|instances|smoke)/(\d{7}|(?P<name>.+))\.(jpg|png)"
+    r"|chunks/\d{7}\.jsonl|manifest\.jsonl|video\.mp4",
 )
+
+Rows = Iterable[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -37,12 +46,12 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class DatasetWriter:
-    """The files of a dataset of `count` samples. A chunk counts once its rows are committed."""
+class Chunks:
+    """The manifest of `count` samples. A chunk counts once its rows are committed."""
 
     folder: Path
     count: int
-    suffix: str  # of the images
+    _: KW_ONLY
     chunk_size: int = 16
 
     def pending(self, shard: Shard = (0, 1)) -> list[range]:
@@ -52,28 +61,23 @@ class DatasetWriter:
         mine = self._chunks()[shard[0] :: shard[1]]
         return [chunk for chunk in mine if not self._rows_path(chunk).exists()]
 
-    def image_path(self, index: int) -> Path:
-        return self.folder / "images" / f"{index:07d}{self.suffix}"
+    def fill(
+        self,
+        make: Callable[[range], Rows],
+        shard: Shard,
+        workers: int | None,
+        ray: str | None,
+        progress: Progress,
+    ) -> None:
+        """Do this shard's unfinished chunks. `make` writes one's files, and gives its rows."""
+        chunks = self.pending(shard)
+        finished = parallel_map(partial(self._fill, make), chunks, workers, ray)
+        indices = (index for chunk in finished for index in chunk)
+        for _ in progress(indices, sum(map(len, chunks)), "image"):
+            pass
+        self.finish()
 
-    def write(
-        self, index: int, sample: Sample, split: str, sources: Iterable[str]
-    ) -> dict[str, Any]:
-        """Save one sample, and return the start of its manifest row."""
-        name = f"{index:07d}"
-        write_mask(self.folder / "masks" / f"{name}.png", sample.mask)
-        write_image(self.folder / "instances" / f"{name}.png", sample.instances)
-        write_mask(self.folder / "smoke" / f"{name}.png", sample.smoke)
-        write_image(self.image_path(index), sample.image)
-        fires = (sample.instances == n for n in range(1, int(sample.instances.max()) + 1))
-        return {
-            "id": name,
-            "split": split,
-            "size": sample.instances.shape[::-1],
-            "boxes": [cv2.boundingRect(fire.view(np.uint8)) for fire in fires],
-            "sources": sorted(set(sources)),
-        }
-
-    def commit(self, chunk: range, rows: Iterable[Mapping[str, Any]]) -> None:
+    def commit(self, chunk: range, rows: Rows) -> None:
         write_json_lines(self._rows_path(chunk), rows)
 
     def finish(self) -> None:
@@ -83,7 +87,7 @@ class DatasetWriter:
         parts = [self._rows_path(chunk) for chunk in self._chunks()]
         try:
             if not (self.folder / MANIFEST).exists():
-                with atomic(self.folder / MANIFEST) as partial, partial.open("wb") as manifest:
+                with atomic(self.folder / MANIFEST) as merging, merging.open("wb") as manifest:
                     manifest.writelines(part.read_bytes() for part in parts)
         except FileNotFoundError:
             if not (self.folder / MANIFEST).exists():  # or else another shard got there first
@@ -93,9 +97,74 @@ class DatasetWriter:
         with suppress(OSError):
             parts[0].parent.rmdir()
 
+    def _fill(self, make: Callable[[range], Rows], chunk: range) -> range:
+        self.commit(chunk, make(chunk))
+        return chunk
+
     def _chunks(self) -> list[range]:
         starts = range(0, self.count, self.chunk_size)
         return [range(start, min(start + self.chunk_size, self.count)) for start in starts]
 
     def _rows_path(self, chunk: range) -> Path:
         return self.folder / "chunks" / f"{chunk.start:07d}.jsonl"
+
+
+@dataclass(frozen=True)
+class DatasetWriter(Chunks):
+    """The files of a dataset."""
+
+    suffix: str  # of the images
+
+    def image_path(self, index: int) -> Path:
+        return self.folder / "images" / f"{index:07d}{self.suffix}"
+
+    def write(
+        self, index: int | str, sample: Sample, split: str, sources: Iterable[str]
+    ) -> dict[str, Any]:
+        """Save one sample under its number or name, and return the start of its manifest row."""
+        name = index if isinstance(index, str) else f"{index:07d}"
+        write_mask(self.folder / "masks" / f"{name}.png", sample.mask)
+        write_image(self.folder / "instances" / f"{name}.png", sample.instances)
+        write_mask(self.folder / "smoke" / f"{name}.png", sample.smoke)
+        write_image(self.folder / "images" / f"{name}{self.suffix}", sample.image)
+        fires = (sample.instances == n for n in range(1, int(sample.instances.max()) + 1))
+        return {
+            "id": name,
+            "split": split,
+            "size": sample.instances.shape[::-1],
+            "boxes": [cv2.boundingRect(fire.view(np.uint8)) for fire in fires],
+            "sources": sorted(set(sources)),
+        }
+
+
+def write_video_dataset(
+    out: Path,
+    count: int,
+    frame_rate: float,
+    sources: Sequence[str],
+    frames: Iterable[Callable[[], Sample]],
+    progress: Progress,
+) -> None:
+    """Write video.mp4 and every frame. Of `frames`, only those not written before are called."""
+    if (out / MANIFEST).exists():
+        return
+    writer, rows = DatasetWriter(out, count, ".png"), list[dict[str, Any]]()
+    pending = {index: chunk for chunk in writer.pending() for index in chunk}
+
+    def write(index: int, frame: Callable[[], Sample]) -> None:
+        if index not in pending:
+            add_frame(read_image(writer.image_path(index)))
+            return
+        sample = frame()
+        add_frame(sample.image)
+        rows.append(
+            {**writer.write(index, sample, TRAIN, sources), "time": round(index / frame_rate, 4)}
+        )
+        if index == pending[index][-1]:
+            writer.commit(pending[index], rows)
+            rows.clear()
+
+    with video_writer(out / "video.mp4", frame_rate) as add_frame, behind(write, 2) as write_later:
+        for index, frame in zip(progress(range(count), count, "frame"), frames, strict=False):
+            write_later(index, frame)
+    writer.finish()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..datasets.files import content_hash, read_versioned, write_json
-from ..datasets.images import write_image, write_mask
+from ..datasets.images import size_of, write_image, write_mask
 from ..datasets.videos import video_writer
 from ..errors import InputError
 from ..provenance import RealFire
@@ -60,6 +60,9 @@ class Clip:
         """The frames in which the flame is not a mere spark of itself."""
         return [n for n, box in enumerate(self.boxes) if box and box[3] - box[1] >= self.height / 2]
 
+    def mask_path(self, frame: int) -> Path:
+        return self.folder / "masks" / f"{frame:05d}.png"
+
     def layers_path(self, frame: int) -> Path:
         return self.folder / "layers" / f"{frame:05d}.exr"
 
@@ -100,7 +103,7 @@ def write_clip(
         spec=spec,
         made_by={**made_by, "background": background},
         frame_rate=frame_rate,
-        size=(burning.shape[1], burning.shape[0]),
+        size=size_of(burning),
         base=base,
         height=height,
         level=round(float(np.median(levels)), 4) if levels else 0.0,

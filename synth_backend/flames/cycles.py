@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 
 from ..datasets.files import write_json
-from ..errors import InputError
+from ..errors import InputError, missing_extra
 
 STATUS_FILE = "status.json"
 
@@ -30,10 +30,7 @@ def has_blender() -> bool:
 def worker_command() -> list[str]:
     """The command that runs the worker on the bpy wheel."""
     if not has_blender():
-        raise InputError(
-            'Cycles needs the blender extra: run `pip install ".[blender]"` in the flamesynth '
-            "folder, on Python 3.11 or 3.13."
-        )
+        raise missing_extra("Cycles", "blender")
     return [sys.executable, "-P", "-m", "blender_addon.worker"]
 
 
@@ -93,21 +90,28 @@ class Worker:
         self._folder.cleanup()
 
 
-def cycles_layers(
-    command: Sequence[str], scene: Mapping[str, Any], frames: int
-) -> Generator[np.ndarray, None, None]:
-    """Each frame's (H, W, 4) layers, as a worker renders them.
+def worker_results(
+    command: Sequence[str],
+    job: Mapping[str, Any],
+    count: int,
+    given: Mapping[str, np.ndarray] | None = None,
+) -> Generator[dict[str, np.ndarray], None, None]:
+    """The `count` sets of named arrays that a job hands back, as a worker makes them.
 
     They come as plain arrays and are stored by this process: inside Blender, its own copies of
     OpenEXR and FFmpeg get mixed up with ours, and crash.
     """
     with closing(Worker()) as worker:
-        worker.start(command, {"task": "clip", "frames": frames, **scene})
-        for frame in range(frames):
-            path = worker.scratch / f"{frame}.npy"
+        for name, array in (given or {}).items():
+            np.save(worker.scratch / f"{name}.npy", array)
+        worker.start(command, job)
+        for number in range(count):
+            path = worker.scratch / f"{number}.npz"
             while worker.running() and not path.exists():
                 time.sleep(0.02)
             if not path.exists():
                 worker.result()
-            yield np.load(path)
+            with np.load(path) as stored:
+                arrays = dict(stored)
             path.unlink()
+            yield arrays

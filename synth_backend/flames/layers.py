@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import OpenEXR
 
-from ..colour import ENCODING, encoded
+from ..colour import ENCODING, table_entry
 from ..datasets.files import write_bytes
 from ..errors import InputError
 from ..kernels import f32, kernel
@@ -62,7 +62,7 @@ def _on_solid(layers: np.ndarray, background: float, table: np.ndarray) -> np.nd
             # Light added to white cannot be seen, so the flame also covers what is behind it.
             behind = f32(background) * (f32(1) - layers[y, x, 3]) * max(f32(1) - peak, f32(0))
             for c in range(3):
-                picture[y, x, c] = encoded(table, layers[y, x, c] + behind)
+                picture[y, x, c] = table[table_entry(layers[y, x, c] + behind)]
     return picture
 
 

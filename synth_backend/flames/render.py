@@ -13,7 +13,7 @@ from ..limits import MAX_CLIP_SIDE, MAX_CLIPS, MAX_FRAMES, MAX_GRID, MAX_SEED, M
 from ..parallel import parallel_map, require_workers
 from ..progress import Progress, console_progress
 from .clip import CLIP_FILE, write_clip
-from .cycles import cycles_layers, worker_command
+from .cycles import worker_command, worker_results
 from .fire import Fire
 from .layers import BACKGROUNDS
 from .library import LIBRARY, clip_folder
@@ -48,6 +48,7 @@ def render_library(
     background: str = "black",
     seed: int | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     shard: Shard = (0, 1),
     overwrite: bool = False,
     blender: Sequence[str] | None = None,
@@ -82,7 +83,7 @@ def render_library(
         mine = range(shard[0], clips, shard[1])
         pending = [i for i in mine if not (clip_folder(out, i) / CLIP_FILE).exists()]
         render = partial(_render_numbered, out, template, spec is None, blender or ())
-        finished = parallel_map(render, pending, workers)
+        finished = parallel_map(render, pending, workers, ray)
         for _ in progress(finished, len(pending), "clip"):
             pass
     return [clip_folder(out, index) for index in mine]
@@ -95,8 +96,9 @@ def _render_numbered(
     following = replace(template.spec, seed=(seed + index) % (MAX_SEED + 1))
     job = replace(template, spec=random_spec(seed, index) if varied else following)
     if job.engine == "cycles":
-        scene = {"spec": asdict(job.spec), "grid": job.grid, "size": job.size}
-        layers = cycles_layers(blender, scene, job.frames)
+        scene = {"spec": asdict(job.spec), "grid": job.grid, "size": job.size, "frames": job.frames}
+        results = worker_results(blender, {"task": "clip", **scene}, job.frames)
+        layers = (arrays["layers"] for arrays in results)
     else:
         fire = Fire(job.spec, job.grid, job.size)
         layers = (fire.draw(volume) for volume in fire.volumes(job.frames))

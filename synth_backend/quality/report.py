@@ -14,7 +14,7 @@ from ..errors import InputError, require_range
 from ..limits import MAX_SEED
 from . import plots
 from .distances import frechet_distance, kernel_distance
-from .specimens import CROP, Collection, Flame
+from .specimens import CROP, Collection, Flame, Screening
 
 _SIGNATURE = b'<meta name="generator" content="flamesynth">'
 _SHOWN, _QUESTIONS, _FEWEST_FLAMES, _MOST_SAMPLES = 48, 20, 4, 3000
@@ -26,14 +26,16 @@ def write_report(
     out: Path | str,
     *,
     real: Path | str | None = None,
+    screening: Screening | None = None,
+    fire_class: Sequence[str] = (),
     samples: int = 300,
     seed: int = 0,
     device: str | None = None,
 ) -> Path:
     """Write the report on up to `samples` pictures to the file `out`, and return it.
 
-    `real` is a dataset of real fire; it adds FID, KID, a t-SNE plot and a blind quiz. An earlier
-    report at `out` is replaced.
+    `real` is a dataset of real fire; it adds FID, KID, a t-SNE plot and a blind quiz. `screening`
+    comes from `segmentation.screening.screen_backgrounds`. An earlier report is replaced.
     """
     out = Path(out)
     require_range("--samples", samples, 1, _MOST_SAMPLES)
@@ -43,8 +45,11 @@ def write_report(
     if out.exists() and _SIGNATURE not in out.read_bytes():
         raise InputError(f"{out} is not a flamesynth report; choose another --out.")
     rng = np.random.default_rng(seed)
-    ours = Collection.sample(Path(source), samples, rng)
-    theirs = Collection.sample(Path(real), samples, rng) if real else None
+    if screening and screening.pictures_only:
+        ours = Collection(Path(source).resolve().name, screening.examined, "none", ())
+    else:
+        ours = Collection.sample(Path(source), samples, rng, fire_class)
+    theirs = Collection.sample(Path(real), samples, rng, fire_class) if real else None
     sets = {"inspected": ours.flames} | ({"real": theirs.flames} if theirs else {})
     if theirs and min(map(len, sets.values())) < _FEWEST_FLAMES:
         raise InputError(f"--real needs at least {_FEWEST_FLAMES} images with fire in each set.")
@@ -57,6 +62,7 @@ def write_report(
     page = pages.get_template("report.html").render(
         ours=ours,
         theirs=theirs,
+        screening=screening,
         shown=_SHOWN,
         histograms=plots.histograms(sets) if ours.flames else None,
         **(_comparison(sets, rng, seed, device) if theirs else {}),

@@ -1,23 +1,25 @@
 """What the report keeps of each picture: a thumbnail, a crop of its flame, and measurements."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from ..datasets.images import resized, resized_mask
-from ..datasets.labelled import Dataset, Example
+from ..datasets.example import Example
+from ..datasets.images import resized, resized_mask, size_of
+from ..datasets.labelled import Dataset
+from ..datasets.masks import MaskFile
 from ..datasets.sheets import LABEL, fitted, outlined
+from ..flames.clip import CLIP_FILE
 from ..flames.layers import bounding_box
 from ..flames.library import read_library
-from ..parallel import cores
+from ..parallel import threaded_map
 from ..provenance import RealFire, inherited
 
 CROP = 224  # pixels
-_THUMBNAIL = (280, 210)
+THUMBNAIL = (280, 210)
 _CONTEXT = 1.4  # a crop's side over the flame's longer side
 
 
@@ -40,6 +42,23 @@ class Specimen:
 
 
 @dataclass(frozen=True)
+class Suspect:
+    """A background in which a model finds flame."""
+
+    name: str
+    score: float
+    area: float  # share of the picture
+    thumbnail: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Screening:
+    examined: int
+    suspects: Sequence[Suspect]
+    pictures_only: bool  # the source has no labels, so there is nothing else to report
+
+
+@dataclass(frozen=True)
 class Collection:
     """A random sample of a library's frames or a dataset's images."""
 
@@ -49,12 +68,13 @@ class Collection:
     specimens: Sequence[Specimen]
 
     @classmethod
-    def sample(cls, folder: Path, most: int, rng: np.random.Generator) -> "Collection":
-        examples, real_fire = _examples(folder)
+    def sample(
+        cls, folder: Path, most: int, rng: np.random.Generator, fire_class: Sequence[str]
+    ) -> "Collection":
+        examples, real_fire = _examples(folder, fire_class)
         names = list(examples)
         chosen = [names[index] for index in rng.permutation(len(names))[:most]]
-        with ThreadPoolExecutor(cores()) as pool:
-            specimens = list(pool.map(lambda name: _examine(name, examples[name]), chosen))
+        specimens = list(threaded_map(lambda name: _examine(name, examples[name]), chosen))
         return cls(folder.resolve().name, len(names), real_fire, specimens)
 
     @property
@@ -79,19 +99,20 @@ def measure(image: np.ndarray, mask: np.ndarray) -> Flame | None:
 
 
 def _examine(name: str, example: Example) -> Specimen:
-    image, mask = example.read()
-    mask = resized_mask(mask, (image.shape[1], image.shape[0]))
-    return Specimen(name, outlined(fitted(image, _THUMBNAIL), mask, LABEL), measure(image, mask))
+    image, label = example.outlined()
+    mask = resized_mask(label.mask, size_of(image))
+    return Specimen(name, outlined(fitted(image, THUMBNAIL), mask, LABEL), measure(image, mask))
 
 
-def _examples(folder: Path) -> tuple[dict[str, Example], RealFire]:
-    if (folder / "images").is_dir():
-        dataset = Dataset.open(folder)
+def _examples(folder: Path, fire_class: Sequence[str]) -> tuple[dict[str, Example], RealFire]:
+    if folder.is_file() or not any(folder.rglob(CLIP_FILE)):
+        dataset = Dataset.open(folder, fire_class)
         return dataset.examples, dataset.real_fire
     clips = read_library(folder)
     examples = {
         f"{clip.folder.relative_to(folder).as_posix()}/{frame:05d}": Example(
-            clip.folder / "frames" / f"{frame:05d}.png", clip.folder / "masks" / f"{frame:05d}.png"
+            clip.folder / "frames" / f"{frame:05d}.png",
+            MaskFile(clip.mask_path(frame)),
         )
         for clip in clips
         for frame in range(len(clip.boxes))

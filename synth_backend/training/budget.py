@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..errors import InputError, require_range
 
+DEFAULT_MINUTES = 15.0
 _WARM_UP = 0.04  # share of the budget
 _DECAY = 0.7  # the last share of the budget, in which the rate falls to zero
 
@@ -22,6 +23,11 @@ class Budget:
             require_range("--steps", self.steps, 1, 10**9)
         if self.minutes is not None:
             require_range("--minutes", self.minutes, 0.01, 10**6)
+
+    @classmethod
+    def of(cls, steps: int | None, minutes: float | None) -> "Budget":
+        """The user's budget, or else the default."""
+        return cls(steps, DEFAULT_MINUTES if steps is None and minutes is None else minutes)
 
     def spent(self, steps: float, seconds: float) -> float:
         """The share used so far; 1 or more means stop."""

@@ -14,8 +14,11 @@ def write_curves(run: Path, rows: Sequence[Row]) -> None:
     """Write metrics.jsonl, and curves.png with one panel per metric."""
     write_json_lines(run / "metrics.jsonl", rows)
     names = [n for n in {n: 0 for row in rows for n in row} if n not in ("step", "seconds")]
-    figure = Figure(figsize=(3.2 * len(names), 3), layout="tight")
-    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+    columns = min(len(names), 4)
+    lines = -(-len(names) // columns)
+    figure = Figure(figsize=(3.2 * columns, 3 * lines), layout="tight")
+    for number, name in enumerate(names, start=1):
+        axes = figure.add_subplot(lines, columns, number)
         points = [(row["step"], row[name]) for row in rows if name in row]
         axes.plot(*zip(*points, strict=True), marker=".")
         axes.set(title=name.replace("_", " "), xlabel="step")

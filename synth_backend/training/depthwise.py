@@ -18,7 +18,7 @@ def speed_up_depthwise(model: nn.Module) -> None:
         if (
             type(layer) is nn.Conv2d
             and layer.groups == layer.in_channels == layer.out_channels > 1
-            and layer.dilation == (1, 1)
+            and layer.dilation[0] == layer.dilation[1]
             and layer.padding_mode == "zeros"
             and not isinstance(layer.padding, str)
         ):
@@ -30,7 +30,7 @@ class _DepthwiseConv2d(nn.Conv2d):
         if not (self.training and input.is_cpu):
             return super().forward(input)
         result: torch.Tensor = _Depthwise.apply(
-            input, self.weight, self.bias, self.stride, self.padding
+            input, self.weight, self.bias, self.stride, self.padding, self.dilation[0]
         )
         return result
 
@@ -38,11 +38,17 @@ class _DepthwiseConv2d(nn.Conv2d):
 class _Depthwise(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: torch.Tensor, weight: torch.Tensor, bias: Any, stride: Any, padding: Any
+        ctx: Any,
+        x: torch.Tensor,
+        weight: torch.Tensor,
+        bias: Any,
+        stride: Any,
+        padding: Any,
+        dilation: int,
     ) -> torch.Tensor:
         ctx.save_for_backward(x, weight)
-        ctx.geometry, ctx.biased = (*stride, *padding), bias is not None
-        return nn.functional.conv2d(x, weight, bias, stride, padding, groups=len(weight))
+        ctx.geometry, ctx.biased = (*stride, *padding, dilation), bias is not None
+        return nn.functional.conv2d(x, weight, bias, stride, padding, dilation, groups=len(weight))
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
@@ -62,7 +68,7 @@ class _Depthwise(torch.autograd.Function):
         _backward(*arguments)
         weight_gradient = taps_gradients.sum(0).permute(2, 0, 1)[:, None]
         bias_gradient = bias_gradients.sum(0) if ctx.biased else None
-        return x_gradient.permute(0, 3, 1, 2), weight_gradient, bias_gradient, None, None
+        return x_gradient.permute(0, 3, 1, 2), weight_gradient, bias_gradient, None, None, None
 
 
 def _pixels(features: torch.Tensor) -> torch.Tensor:
@@ -108,10 +114,11 @@ def _backward(
     column_stride: int,
     top: int,
     left: int,
+    dilation: int,
 ) -> None:
     for b in prange(len(x)):
         sums = (taps_gradients[b], bias_gradients[b])
-        geometry = (row_stride, column_stride, top, left)
+        geometry = (row_stride, column_stride, top, left, dilation)
         _backward_one(x[b], gradient[b], taps, x_gradient[b], *sums, *geometry)
 
 
@@ -127,6 +134,7 @@ def _backward_one(
     column_stride: int,
     top: int,
     left: int,
+    dilation: int,
 ) -> None:
     height, width, channels = x.shape
     seen, passed = _widened(x).reshape(x.shape), _widened(gradient).reshape(gradient.shape)
@@ -136,14 +144,12 @@ def _backward_one(
             y0, x0 = j * row_stride - top, i * column_stride - left
             for c in range(channels):
                 bias_gradient[c] += passed[j, i, c]
-            for v in range(max(0, -y0), min(taps.shape[0], height - y0)):
-                for u in range(max(0, -x0), min(taps.shape[1], width - x0)):
-                    row, column, a, b = (
-                        np.uint64(y0 + v),
-                        np.uint64(x0 + u),
-                        np.uint64(v),
-                        np.uint64(u),
-                    )
+            for v in range(taps.shape[0]):
+                for u in range(taps.shape[1]):
+                    y, x1 = y0 + v * dilation, x0 + u * dilation
+                    if not (0 <= y < height and 0 <= x1 < width):
+                        continue
+                    row, column, a, b = np.uint64(y), np.uint64(x1), np.uint64(v), np.uint64(u)
                     for c in range(channels):
                         total[row, column, c] += passed[j, i, c] * taps[a, b, c]
                         taps_gradient[a, b, c] += passed[j, i, c] * seen[row, column, c]

@@ -1,13 +1,13 @@
 """Choosing the device, and the precision that is fastest on it."""
 
-import ctypes
-import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from ..errors import InputError
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+from ..parallel import keep_freed_memory
+from .ranks import local_rank
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -17,14 +17,18 @@ def choose_device(name: str | None = None) -> torch.device:
         device = torch.device(name) if name else accelerator or torch.device("cpu")
     except RuntimeError:
         raise InputError(f"unknown --device {name!r}; try cpu, cuda, cuda:1 or mps.") from None
+    if device.type == "cuda" and device.index is None:
+        device = torch.device("cuda", local_rank())
     if device.type == "cpu":
-        _keep_freed_memory()
+        keep_freed_memory()
     elif not (
         accelerator
         and accelerator.type == device.type
         and (device.index or 0) < torch.accelerator.device_count()
     ):
         raise InputError(f"--device {name} is not available here; leave it out, or use cpu.")
+    elif device.type == "cuda":
+        torch.cuda.set_device(device)
     return device
 
 
@@ -44,8 +48,12 @@ def autocast(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, dtype, enabled=dtype is not None)
 
 
-def _keep_freed_memory() -> None:
-    """Stop glibc returning each step's tensors to the kernel, only to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, 1 << 30)
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """For work that is spread over threads already: torch then starts none of its own."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

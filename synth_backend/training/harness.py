@@ -1,22 +1,29 @@
-"""The training loop: precision, schedule, checkpoints, resume and logging, for any task."""
+"""The training loop: precision, schedule, checkpoints, resume, ranks and logging, for any task."""
 
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import nn
 from tqdm import tqdm
 
-from ..datasets.output import OutputFormat
-from ..errors import DivergedError
+from ..datasets.output import OutputFormat, claimed
+from ..errors import DivergedError, require_range
+from ..limits import MAX_SEED
+from ..provenance import RealFire
 from .budget import Budget, rate_factor
+from .checkpoint import CHECKPOINT_FILE, Clock, restore, write_checkpoint
 from .curves import Row, write_curves
 from .device import autocast, reduced_precision
+from .loading import Batch, Item, batches
+from .ranks import agreed, average, joined, rank, ranks
 from .weights import WEIGHTS_FILE, read_tensors, write_tensors
 
 RUN = OutputFormat(
@@ -25,7 +32,6 @@ RUN = OutputFormat(
     1,
     r"(weights|checkpoint)\.safetensors|metrics\.jsonl|curves\.png|samples\.jpg",
 )
-_CHECKPOINT = "checkpoint.safetensors"
 _CHECKPOINT_SECONDS = 120.0
 _LOG_POINTS = 50
 _MAX_GRADIENT_NORM = 2.0
@@ -39,116 +45,152 @@ class Task(Protocol):
     optimizers: Sequence[torch.optim.Optimizer]
 
     @property
-    def network(self) -> nn.Module: ...
+    def network(self) -> nn.Module:
+        """Everything that learns."""
 
-    def batches(self, first_step: int) -> Iterator[Any]:
-        """Endless batches, the same for a step whether or not the run was interrupted."""
+    @property
+    def item(self) -> Callable[[int], Item]:
+        """Gives training sample number n, the same every time. It is sent to other processes."""
 
-    def step(self, batch: Any, update: Update) -> Mapping[str, torch.Tensor]:
+    def step(self, batch: Batch, update: Update) -> Mapping[str, torch.Tensor]:
         """Learn from a batch by calling `update(loss, optimizer)`; return the named losses."""
 
     def review(self, run: Path, final: bool) -> Row:
         """Write sample pictures to the run, and return validation scores."""
 
-
-@dataclass
-class _Clock:
-    steps: int = 0
-    seconds: float = 0.0
-    rows: list[Row] = field(default_factory=list)
+    def weights(self) -> Mapping[str, torch.Tensor]:
+        """What the weights file keeps."""
 
 
-def fit(
-    task: Task, run: Path, budget: Budget, device: torch.device, about: Mapping[str, Any]
-) -> None:
+@dataclass(frozen=True)
+class Plan:
+    """What every kind of run is told."""
+
+    budget: Budget
+    batch: int  # on each rank
+    learning_rate: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_range("--batch", self.batch, 1, 4096)
+        require_range("--learning-rate", self.learning_rate, 1e-8, 1)
+        require_range("--seed", self.seed, 0, MAX_SEED)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's folder, and what it records."""
+
+    folder: Path
+    job: Mapping[str, Any]  # beside the plan: whatever would make it a different run
+    about: Mapping[str, Any]  # goes into the weights file
+    real_fire: RealFire
+    inputs: Sequence[Path] = ()
+    overwrite: bool = False
+
+
+def fit(task: Task, plan: Plan, run: Run, device: torch.device) -> None:
     """Train until the budget is spent, from the run's checkpoint if it has one.
 
-    `about` goes into the weights file. A finished run is left as it is.
+    A finished run is left as it is. Every rank must see the folder; only the first writes to it.
     """
-    if (run / WEIGHTS_FILE).exists() and read_tensors(run / WEIGHTS_FILE)[1].get("finished"):
-        return
-    scaler = torch.GradScaler(device.type, enabled=reduced_precision(device) == torch.float16)
-    clock = _restore(task, run / _CHECKPOINT) if (run / _CHECKPOINT).exists() else _Clock()
+    job, notes = {**run.job, **asdict(plan)}, {"real_fire": run.real_fire}
+    claim = claimed(run.folder, RUN, job, overwrite=run.overwrite, inputs=run.inputs, notes=notes)
+    with joined(device), nullcontext() if rank() else claim:
+        agreed(0, device)  # no rank reads the folder before it is claimed
+        weights, checkpoint = run.folder / WEIGHTS_FILE, run.folder / CHECKPOINT_FILE
+        if not (weights.exists() and read_tensors(weights)[1].get("finished")):
+            resumed = checkpoint.exists()
+            clock = restore(checkpoint, task.network, task.optimizers) if resumed else Clock()
+            _train(task, plan, run, device, clock)
+
+
+def _train(task: Task, plan: Plan, run: Run, device: torch.device, clock: Clock) -> None:
+    update = _updater(device)
     peaks = [(group, group["lr"]) for each in task.optimizers for group in each.param_groups]
+    recent: dict[str, list[torch.Tensor]] = defaultdict(list)
+    started, saved_at = time.monotonic() - clock.seconds, clock.seconds
+    spent = plan.budget.spent(clock.steps, clock.seconds)
+    shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    with (
+        tqdm(total=1, initial=spent, bar_format=shape, leave=False, disable=rank() > 0) as bar,
+        closing(batches(task.item, plan.batch, clock.steps, device)) as stream,
+    ):
+        while spent < 1:
+            for group, peak in peaks:
+                group["lr"] = peak * rate_factor(spent)
+            # A step's dropout and sampling are the same whether or not the run was interrupted.
+            key = np.random.SeedSequence([plan.seed, clock.steps, rank()])
+            torch.manual_seed(int(key.generate_state(1)[0]))
+            batch = next(stream)
+            with autocast(device):
+                task.network.train()
+                for name, loss in task.step(batch, update).items():
+                    recent[name].append(loss.detach().float())
+            clock.steps, clock.seconds = clock.steps + 1, agreed(time.monotonic() - started, device)
+            before, spent = spent, min(plan.budget.spent(clock.steps, clock.seconds), 1)
+            saving = spent == 1 or clock.seconds - saved_at > _CHECKPOINT_SECONDS
+            if saving or int(spent * _LOG_POINTS) > int(before * _LOG_POINTS):
+                bar.set_postfix(_logged(recent, clock, run, device), refresh=False)
+                bar.update(spent - bar.n)
+            if saving:
+                _save(task, run, clock, finished=spent == 1)
+                saved_at = clock.seconds
+
+
+def _updater(device: torch.device) -> Update:
+    scaler = torch.GradScaler(device.type, enabled=reduced_precision(device) == torch.float16)
 
     def update(loss: torch.Tensor, optimizer: torch.optim.Optimizer) -> None:
+        weights = [w for group in optimizer.param_groups for w in group["params"]]
+        weights = [weight for weight in weights if weight.requires_grad]
         with torch.autocast(device.type, enabled=False):
             optimizer.zero_grad()
-            scaler.scale(loss).backward()
+            scaler.scale(loss).backward(inputs=weights)
+            if ranks() > 1:
+                for weight in weights:
+                    weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+                average([weight.grad for weight in weights])
             scaler.unscale_(optimizer)
-            weights = [weight for group in optimizer.param_groups for weight in group["params"]]
             nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM, foreach=device.type != "mps")
             scaler.step(optimizer)
             scaler.update()
+        torch.clear_autocast_cache()  # or a GAN's second pass would use the weights from before
 
-    recent: dict[str, list[torch.Tensor]] = defaultdict(list)
-    started, saved_at = time.monotonic() - clock.seconds, clock.seconds
-    spent = budget.spent(clock.steps, clock.seconds)
-    shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=1, initial=spent, bar_format=shape, leave=False) as bar:
-        for batch in task.batches(clock.steps):
-            for group, peak in peaks:
-                group["lr"] = peak * rate_factor(spent)
-            task.network.train()
-            with autocast(device):
-                for name, loss in task.step(batch, update).items():
-                    recent[name].append(loss.detach())
-            clock.steps, clock.seconds = clock.steps + 1, time.monotonic() - started
-            before, spent = spent, min(budget.spent(clock.steps, clock.seconds), 1)
-            saving = spent == 1 or clock.seconds - saved_at > _CHECKPOINT_SECONDS
-            if saving or int(spent * _LOG_POINTS) > int(before * _LOG_POINTS):
-                losses = {name: torch.stack(seen).mean().item() for name, seen in recent.items()}
-                recent.clear()
-                if not all(map(math.isfinite, losses.values())):
-                    raise DivergedError(
-                        f"training diverged by step {clock.steps}; {run} keeps the last good "
-                        "weights. Try a lower --learning-rate."
-                    )
-                clock.rows.append(
-                    {"step": clock.steps, "seconds": round(clock.seconds, 1), **losses}
-                )
-                bar.set_postfix(losses, refresh=False)
-                bar.update(spent - bar.n)
-            if saving:
-                _save(task, run, clock, about, finished=spent == 1)
-                saved_at = clock.seconds
-            if spent == 1:
-                return
+    return update
 
 
-def _save(task: Task, run: Path, clock: _Clock, about: Mapping[str, Any], finished: bool) -> None:
-    task.network.eval()
-    clock.rows[-1].update(task.review(run, finished))
-    write_curves(run, clock.rows)
-    progress = {"steps": clock.steps, "seconds": round(clock.seconds, 1), "finished": finished}
-    write_tensors(run / WEIGHTS_FILE, task.network.state_dict(), {**about, **progress})
-    if finished:
-        (run / _CHECKPOINT).unlink(missing_ok=True)
+def _logged(
+    recent: dict[str, list[torch.Tensor]], clock: Clock, run: Run, device: torch.device
+) -> Row:
+    """Turn the recent losses into a row of the log."""
+    losses = {n: agreed(torch.stack(seen).mean().item(), device) for n, seen in recent.items()}
+    recent.clear()
+    _require_finite(all(map(math.isfinite, losses.values())), clock, run)
+    clock.rows.append({"step": clock.steps, "seconds": round(clock.seconds, 1), **losses})
+    return losses
+
+
+def _require_finite(finite: bool, clock: Clock, run: Run) -> None:
+    if not finite:
+        raise DivergedError(
+            f"training diverged by step {clock.steps}; {run.folder} keeps the last good weights, "
+            "if it had got that far. Try a lower --learning-rate."
+        )
+
+
+def _save(task: Task, run: Run, clock: Clock, finished: bool) -> None:
+    _require_finite(all(w.isfinite().all() for w in task.network.parameters()), clock, run)
+    average([buffer for buffer in task.network.buffers() if buffer.is_floating_point()])
+    if rank():
         return
-    tensors = {f"state/{name}": value for name, value in task.network.state_dict().items()}
-    for number, optimizer in enumerate(task.optimizers):
-        for weight, moments in optimizer.state_dict()["state"].items():
-            tensors |= {f"{number}/{weight}/{name}": value for name, value in moments.items()}
-    write_tensors(
-        run / _CHECKPOINT, {**tensors, "rng": torch.get_rng_state()}, {"clock": asdict(clock)}
-    )
-
-
-def _restore(task: Task, path: Path) -> _Clock:
-    tensors, about = read_tensors(path)
-    torch.set_rng_state(tensors.pop("rng"))
-    parts: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
-    for key, value in tensors.items():
-        part, name = key.split("/", 1)
-        parts[part][name] = value
-    task.network.load_state_dict(parts["state"])
-    for number, optimizer in enumerate(task.optimizers):
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-        moments: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-        for key, value in parts[str(number)].items():
-            index, name = key.split("/")
-            # Files are row-major, but a fused optimiser walks a moment in its weight's layout.
-            like = weights[int(index)]
-            moments[int(index)][name] = torch.empty_like(like).copy_(value) if value.ndim else value
-        optimizer.load_state_dict({**optimizer.state_dict(), "state": dict(moments)})
-    return _Clock(**about["clock"])
+    task.network.eval()
+    clock.rows[-1].update(task.review(run.folder, finished))
+    write_curves(run.folder, clock.rows)
+    progress = {"steps": clock.steps, "seconds": round(clock.seconds, 1), "finished": finished}
+    about = {**run.about, "real_fire": run.real_fire, **progress}
+    write_tensors(run.folder / WEIGHTS_FILE, task.weights(), about)
+    if finished:
+        (run.folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+    else:
+        write_checkpoint(run.folder / CHECKPOINT_FILE, task.network, task.optimizers, clock)

@@ -8,6 +8,8 @@ from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from ..errors import InputError
 
+IMAGENET_MEAN, IMAGENET_STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)  # in 8-bit levels
+
 
 @contextmanager
 def downloading(name: str) -> Iterator[None]:

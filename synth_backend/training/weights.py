@@ -16,6 +16,16 @@ WEIGHTS_FILE = "weights.safetensors"
 _FORMAT, _VERSION = "flamesynth-weights", 1
 
 
+def weights_path(run: Path, command: str) -> Path:
+    """The weights of a run folder that `command` wrote, or `run` itself if it is a file."""
+    path = run if run.is_file() else run / WEIGHTS_FILE
+    if not path.is_file():
+        raise InputError(
+            f"{run} has no {WEIGHTS_FILE}; give the --out folder of `flamesynth {command}`."
+        )
+    return path
+
+
 def write_tensors(
     path: Path, tensors: Mapping[str, torch.Tensor], about: Mapping[str, Any]
 ) -> None:

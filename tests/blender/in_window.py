@@ -170,6 +170,10 @@ def clicks(bpy, out):
     assert json.loads(read(out / "scene/manifest.jsonl"))["boxes"], "the scene's mask is empty"
     yield from window.finish("paste", (out / "pasted/manifest.jsonl").exists)
     assert len(list((out / "pasted/masks").iterdir())) == 8
+    bpy.context.scene.flamesynth.export_source = "//pasted"
+    exported = out / "fire-export/annotations/instances_train.json"
+    yield from window.finish("export", exported.exists)
+    assert len(json.loads(read(exported))["images"]) == 8
 
     window.area.spaces.active.shading.type = "RENDERED"
     bpy.context.scene.render.engine, bpy.context.scene.cycles.preview_samples = "CYCLES", 6

@@ -8,6 +8,7 @@ import pytest
 from helpers import tree
 
 from synth_backend.compose.paste import paste
+from synth_backend.datasets.export import export_dataset
 from synth_backend.datasets.images import write_image
 from synth_backend.flames.library import read_library
 from synth_backend.flames.presets import PRESETS, load_spec, random_spec
@@ -77,8 +78,13 @@ def test_library_and_paste_write_what_the_command_line_does(bpy, settings, tmp_p
     write_image(tmp_path / "photos" / "a.png", np.full((48, 64, 3), 90, np.uint8))
     settings.backgrounds, settings.count = "//photos", 3
     bpy.ops.flamesynth.paste()
-    paste(tmp_path / "cli", tmp_path / "photos", tmp_path / "cli-pasted", count=3)
+    paste(tmp_path / "flames", tmp_path / "photos", tmp_path / "cli-pasted", count=3)
     assert tree(tmp_path / "pasted") == tree(tmp_path / "cli-pasted")
+
+    settings.export_source, settings.export_format = "//pasted", "yolo-seg"
+    bpy.ops.flamesynth.export()
+    export_dataset(tmp_path / "pasted", "yolo-seg", tmp_path / "cli-exported")
+    assert tree(tmp_path / "fire-export") == tree(tmp_path / "cli-exported")
 
     settings.spec.seed = 1
     with pytest.raises(RuntimeError, match="tick Overwrite"):

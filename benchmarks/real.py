@@ -1,0 +1,52 @@
+"""The real data that benchmarks score on, and the flames that they train with."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from segmentation.evaluate import evaluate
+from synth_backend.datasets.writing import MANIFEST
+from synth_backend.flames.render import VARIED_CLIPS, render_library
+from synth_backend.refine.pairs.make import make_pairs
+
+
+def default_flames(out: Path) -> Path:
+    """The default library, rendered into out/flames unless it is there."""
+    if not (out / "flames" / f"clip-{VARIED_CLIPS - 1:05d}" / "clip.json").exists():
+        render_library(out / "flames")
+    return out / "flames"
+
+
+def rendered_pairs(data: Path, out: Path, count: int = 960, seed: int = 0) -> Path:
+    """By default, the pairs that the shipped weights learned from."""
+    textures = data / "backgrounds" / "cc0"
+    return make_pairs(out / f"rendered-{seed}", rendered=count, textures=textures, seed=seed)
+
+
+def real_pairs(data: Path, out: Path, part: str) -> Path:
+    folder = out / f"pairs-{part.replace('/', '-')}"
+    return (
+        folder if (folder / MANIFEST).exists() else make_pairs(folder, photos=data / part, side=256)
+    )
+
+
+def real_fires(data: Path) -> list[Path]:
+    return [data / "real-dev" / name for name in ("incidents", "photos")]
+
+
+def scored(run: Path, data: Path, alarms: bool = True) -> dict[str, Any]:
+    """The run's report on real-dev, with each dataset score also as a mean over the datasets."""
+    stored = run / "evaluation" / "scores.json"
+    quiet = data / "real-dev" / "no-fire" if alarms else None
+    if not stored.exists():
+        evaluate(real_fires(data), run=run, no_fire=quiet, out=stored.parent)
+    report = json.loads(stored.read_bytes())
+    first, second = report["datasets"].values()
+    means = {k: (v + second[k]) / 2 for k, v in first.items() if isinstance(v, float)}
+    return {**means, **report}
+
+
+def print_row(*cells: object) -> None:
+    """One line of a Markdown table."""
+    shown = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(shown), "|", flush=True)

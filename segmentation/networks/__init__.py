@@ -1,0 +1,1 @@
+"""The four architectures, one to a file, behind `interface.Network`."""

@@ -1,0 +1,60 @@
+"""The parallel map on a Ray cluster. Every node must see the job's files at the same paths."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from .errors import InputError, needs_extra
+
+_RETRIES = 3  # of an item whose worker or node was lost
+_held: tuple[Any, Callable[[Any], Any]] | None = None  # in a worker: the function, and its id
+
+
+def cluster_map(
+    function: Callable[[Any], Any], items: Sequence[Any], address: str, threads: dict[str, str]
+) -> Iterator[Any]:
+    """`function` of each item, in order, with one core and these variables for each."""
+    with needs_extra("--ray", "ray"):
+        import ray
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    mine = not ray.is_initialized()
+    try:
+        if mine:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(
+            f"no Ray cluster answers at --ray {address}: {error}".splitlines()[0]
+        ) from None
+    try:
+        # In a list, so that Ray hands over the reference and not a new copy for every item.
+        shared, running = [ray.put(function)], deque[Any]()
+        call = ray.remote(num_cpus=1, max_retries=_RETRIES, runtime_env={"env_vars": threads})(
+            _call
+        )
+        for item in items:
+            running.append(call.remote(shared, os.getcwd(), item))  # noqa: PTH109
+            if len(running) > 8 * ray.cluster_resources().get("CPU", 1):
+                yield ray.get(running.popleft())
+        while running:
+            yield ray.get(running.popleft())
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from None
+    except ray.exceptions.RayError as error:
+        raise ChildProcessError(
+            f"the cluster lost this job ({type(error).__name__}); run the same command to resume."
+        ) from None
+    finally:
+        if mine:
+            ray.shutdown()
+
+
+def _call(shared: list[Any], folder: str, item: Any) -> Any:
+    import ray
+
+    global _held
+    if _held is None or _held[0] != shared[0].hex():
+        _held = (shared[0].hex(), ray.get(shared[0]))
+    os.chdir(folder)  # the job's paths may be relative
+    return _held[1](item)

@@ -1,0 +1,138 @@
+"""The fires in one picture, as a label or a prediction gives them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from .images import resized_mask, size_of
+
+Size = tuple[int, int]  # width, height
+
+_NEAR = 0.25  # parts are one fire if their gap is under this share of the larger one's extent
+_SPECK = 0.01, 16  # a lone group is a speck if under this share of the largest, and these pixels
+_MOST_PARTS = 1024  # the smaller ones beyond this many are specks
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One fire."""
+
+    box: tuple[float, float, float, float]  # x, y, width, height in pixels
+    pixels: np.ndarray | None = None  # (height, width) bool over the box, unless it is only a box
+    score: float = 1.0
+
+    @classmethod
+    def of(cls, mask: np.ndarray, score: float = 1.0, corner: Size = (0, 0)) -> "Instance":
+        """From a bool mask that is not empty, and whose top left pixel is at `corner`."""
+        x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
+        box = (x + corner[0], y + corner[1], width, height)
+        return cls(box, mask[y : y + height, x : x + width].copy(), score)
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        x, y, width, height = self.box
+        rows = slice(max(int(y), 0), max(int(np.ceil(y + height)), 0))
+        return rows, slice(max(int(x), 0), max(int(np.ceil(x + width)), 0))
+
+    def paint(self, canvas: np.ndarray, value: int) -> None:
+        """Set its pixels, or else its whole box."""
+        canvas[self.window][... if self.pixels is None else self.pixels] = value
+
+
+class Annotation:
+    """A flame mask, a list of fires, or both. Whichever is missing is made from the other."""
+
+    def __init__(
+        self, size: Size, fires: Sequence[Instance] | None = None, mask: np.ndarray | None = None
+    ) -> None:
+        self.size, self._fires, self._mask = size, fires, mask
+
+    @classmethod
+    def of_mask(cls, mask: np.ndarray) -> "Annotation":
+        return cls(size_of(mask), mask=mask)
+
+    @classmethod
+    def of_numbers(cls, numbers: np.ndarray) -> "Annotation":
+        """From (H, W) instance numbers, with 0 for no fire."""
+        masks = (numbers == number for number in range(1, int(numbers.max()) + 1))
+        fires = [Instance.of(mask) for mask in masks if mask.any()]
+        return cls(size_of(numbers), fires, numbers > 0)
+
+    @property
+    def only_boxes(self) -> bool:
+        return any(fire.pixels is None for fire in self._fires or ())
+
+    @cached_property
+    def fires(self) -> Sequence[Instance]:
+        return grouped(self.mask) if self._fires is None else self._fires
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """(H, W) bool. A fire that is only a box fills it."""
+        return self.numbers() > 0 if self._mask is None else self._mask
+
+    def at_size(self, size: Size) -> "Annotation":
+        """The same at another resolution."""
+        if size == self.size:
+            return self
+        mask = None if self._mask is None else resized_mask(self._mask, size)
+        if self._fires is None:
+            return Annotation(size, None, mask)
+        scale, fires = np.tile(np.divide(size, self.size), 2), []
+        for fire in self._fires:
+            if fire.pixels is None:
+                fires.append(replace(fire, box=tuple((scale * fire.box).tolist())))
+            elif (own := resized_mask(Annotation(self.size, [fire]).mask, size)).any():
+                fires.append(Instance.of(own, fire.score))
+        return Annotation(size, fires, mask)
+
+    def whole(self) -> "Annotation":
+        """With each stray speck of the mask given to the nearest fire, so that no pixel is lost."""
+        if self._mask is None or self.only_boxes or not self.fires:
+            return self
+        numbers = self.numbers()
+        stray = self.mask & (numbers == 0)
+        if not stray.any():
+            return self
+        _, nearest = cv2.distanceTransformWithLabels(
+            (numbers == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        numbers[stray] = numbers[numbers > 0][nearest[stray] - 1]
+        return Annotation.of_numbers(numbers)
+
+    def numbers(self) -> np.ndarray:
+        """(H, W) uint8: 0, or the fire's number from 1. Fires past the 254th share the last."""
+        numbers = np.zeros(self.size[::-1], np.uint8)
+        for number, fire in enumerate(self.fires, start=1):
+            fire.paint(numbers, min(number, 254))
+        return numbers
+
+
+def grouped(mask: np.ndarray) -> list[Instance]:
+    """The fires in an (H, W) bool mask, largest first: nearby parts are one, and specks none."""
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(mask).view(np.uint8))
+    areas, fires = stats[:, cv2.CC_STAT_AREA], []
+    free = np.zeros(len(stats), bool)
+    order = 1 + np.argsort(-areas[1:], kind="stable")[:_MOST_PARTS]
+    free[order] = True
+    for leader in order:
+        if not free[leader]:
+            continue
+        # Reach is measured from the largest part alone, so a row of sparks cannot chain two fires.
+        x, y, width, height, _ = stats[leader]
+        reach = int(_NEAR * max(width, height)) + 2
+        window = np.s_[
+            max(y - reach, 0) : y + height + reach, max(x - reach, 0) : x + width + reach
+        ]
+        away = cv2.distanceTransform((parts[window] != leader).view(np.uint8), cv2.DIST_L2, 3)
+        members = np.unique(parts[window][(away <= reach) & free[parts[window]]])
+        free[members] = False
+        if areas[members].sum() < min(_SPECK[0] * areas[order[0]], _SPECK[1]):
+            continue
+        left, top = stats[members, :2].min(axis=0).tolist()
+        right, bottom = (stats[members, :2] + stats[members, 2:4]).max(axis=0).tolist()
+        fires.append(Instance.of(np.isin(parts[top:bottom, left:right], members), 1, (left, top)))
+    return fires

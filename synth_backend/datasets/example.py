@@ -1,0 +1,76 @@
+"""One labelled image, whatever the format of its label."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from ..errors import InputError
+from .annotation import Annotation, Size
+from .images import read_image, size_of
+from .splits import TEST, TRAIN, VALIDATION
+
+Key = TypeVar("Key")
+
+_FIRE_NAMES = {"fire", "fires", "flame", "flames"}
+_SPLIT_NAMES = {TRAIN: TRAIN, "val": VALIDATION, "valid": VALIDATION, TEST: TEST}
+
+
+class Label(Protocol):
+    def read(self, size: Size) -> Annotation:
+        """The label of an image of this size, at the label's own resolution."""
+
+    def digest(self) -> str:
+        """Changes when the label does."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """An image and its label. Without a label it is known to hold no fire."""
+
+    image: Path
+    label: Label | None = None
+    split: str | None = None  # the dataset's own, if it has splits
+    sources: tuple[str, ...] = ()  # ids of the background and flames that it was made from
+
+    def annotation(self, size: Size) -> Annotation:
+        """The label, given the upright image's size."""
+        found = self.label.read(size) if self.label else Annotation(size, [])
+        if abs(size[0] / size[1] * found.size[1] / found.size[0] - 1) > 0.02:
+            raise InputError(
+                f"{self.label} is {found.size[0]}x{found.size[1]} but its image, upright, is "
+                f"{size[0]}x{size[1]}; give the label the image's shape."
+            )
+        return found
+
+    def read(self) -> tuple[np.ndarray, Annotation]:
+        """The (H, W, 3) uint8 sRGB image, and its label."""
+        image = read_image(self.image)
+        return image, self.annotation(size_of(image))
+
+    def outlined(self) -> tuple[np.ndarray, Annotation]:
+        """As `read`, for uses that a box cannot serve."""
+        image, found = self.read()
+        if found.only_boxes:
+            raise InputError(f"{self.label} has only boxes; this needs masks or polygons.")
+        return image, found
+
+
+def fire_classes(names: Mapping[Key, str], chosen: Collection[str], source: Path) -> set[Key]:
+    """The classes that are flame: those `chosen` by name or number, or else the obvious ones."""
+    wanted = {name.strip().casefold() for name in chosen} or _FIRE_NAMES
+    found = {key for key, name in names.items() if {str(key), name.strip().casefold()} & wanted}
+    lone = len(names) < 2 and not any("smoke" in name.casefold() for name in names.values())
+    if found or lone:
+        return found or set(names)
+    listed = ", ".join(f"{key} {name}".strip() for key, name in names.items())
+    raise InputError(f"{source} has the classes {listed}; choose flame's with --fire-class.")
+
+
+def named_split(*names: str) -> str | None:
+    """The split that one of these file or folder names stands for, such as `val2017`."""
+    words = (word for name in names for word in re.findall("[a-z]+", name.casefold()))
+    return next((_SPLIT_NAMES[w] for w in words if w in _SPLIT_NAMES), None)

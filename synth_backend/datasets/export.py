@@ -1,0 +1,116 @@
+"""`flamesynth export` for datasets: COCO, YOLO and Pascal VOC, with their splits."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PIL import ExifTags, Image
+
+from ..errors import InputError, require_choice
+from ..parallel import threaded_map
+from ..progress import Progress, console_progress
+from .annotation import Annotation, Size
+from .example import Example
+from .files import content_hash, write_bytes
+from .images import encode_image, opened, read_image, size_of
+from .labelled import EXPORT, Dataset, split_up
+from .layouts import LAYOUTS, Item, Layout
+from .masks import read_mask
+from .output import claimed
+from .splits import VALIDATION
+
+log = logging.getLogger(__name__)
+
+_SUFFIXES = {"JPEG": ".jpg", "PNG": ".png"}
+
+
+def export_dataset(
+    source: Path | str,
+    format: str,
+    out: Path | str,
+    *,
+    smoke: bool = False,
+    fire_class: Sequence[str] = (),
+    overwrite: bool = False,
+    progress: Progress = console_progress,
+) -> Path:
+    """Write the dataset as coco, yolo, yolo-seg or voc to the folder `out`, and return it.
+
+    `smoke` adds a second class, from the dataset's smoke/ masks. The same call again resumes.
+    """
+    require_choice("--format", format, LAYOUTS)
+    dataset, out = Dataset.open(Path(source), fire_class), Path(out)
+    if smoke and not (dataset.folder / "smoke").is_dir():
+        raise InputError(f"{source} has no smoke/ masks; leave out --smoke.")
+    examples = dict(zip(dataset.examples, split_up([*dataset.examples.values()]), strict=True))
+    stems = _stems(examples)
+    layout = LAYOUTS[format](out, ("fire", "smoke")[: 1 + smoke])
+    if all(example.split != VALIDATION for example in examples.values()):
+        log.warning("There is no validation split: the dataset has too few different sources.")
+    contents = [
+        (stems[n], e.split, e.sources[0], e.label and e.label.digest()) for n, e in examples.items()
+    ]
+    job = {"format": format, "smoke": smoke, "dataset": content_hash(repr(contents).encode())}
+    notes = {"real_fire": dataset.real_fire, "synthetic": dataset.synthetic}
+    names = list(stems.values())
+    with claimed(
+        out, EXPORT, job, overwrite=overwrite, inputs=dataset.inputs, names=names, notes=notes
+    ):
+        written = threaded_map(
+            partial(_write_one, dataset.folder, examples, stems, layout), examples
+        )
+        layout.finish(list(progress(written, len(examples), "image")))
+    return out
+
+
+def _stems(examples: dict[str, Example]) -> dict[str, str]:
+    """Each image's own stem, unless two share it; those keep their folders in the name."""
+    uses = Counter(example.image.stem.casefold() for example in examples.values())
+    stems, taken = {}, {stem for stem, count in uses.items() if count == 1}
+    for name, example in examples.items():
+        stem = example.image.stem
+        if uses[stem.casefold()] > 1:
+            stem = name.replace("/", "_")
+            while stem.casefold() in taken:
+                stem += "_"
+            taken.add(stem.casefold())
+        stems[name] = stem
+    return stems
+
+
+def _write_one(
+    folder: Path, examples: dict[str, Example], stems: dict[str, str], layout: Layout, name: str
+) -> tuple[Item, Any]:
+    example = examples[name]
+    data, suffix, size = _plain_image(example.image, layout.only_jpeg)
+    found = example.annotation(size).at_size(size)
+    if found.only_boxes and layout.needs_outlines:
+        raise InputError(f"{example.label} has only boxes; export it as coco or yolo.")
+    objects = [(0, fire) for fire in found.whole().fires]
+    if len(layout.classes) > 1:
+        haze = Annotation.of_mask(read_mask(folder / "smoke" / f"{name}.png")).at_size(size)
+        objects += [(1, cloud) for cloud in haze.whole().fires]
+    item = Item(stems[name], suffix, example.split or "", size)
+    if not layout.image_path(item).exists():
+        write_bytes(layout.image_path(item), data)
+    return item, layout.write(item, objects)
+
+
+def _plain_image(path: Path, only_jpeg: bool) -> tuple[bytes, str, Size]:
+    """The file itself if every tool reads it alike, and otherwise an upright RGB copy."""
+    with opened(path, header_only=True) as image:
+        suffix, size = _SUFFIXES.get(image.format or ""), image.size
+        exif = Image.Exif()
+        exif.load(image.info.get("exif", b""))
+        if (
+            suffix
+            and exif.get(ExifTags.Base.Orientation, 1) == 1
+            and image.mode == "RGB"
+            and not (only_jpeg and suffix != ".jpg")
+        ):
+            return path.read_bytes(), suffix, size
+    pixels, suffix = read_image(path), ".png" if suffix == ".png" and not only_jpeg else ".jpg"
+    return encode_image(pixels, suffix), suffix, size_of(pixels)

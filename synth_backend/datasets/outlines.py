@@ -1,0 +1,65 @@
+"""Between pixels and the shapes that label files hold: run lengths and polygons."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from pycocotools import mask as coco_masks
+
+from .annotation import Instance, Size
+
+
+def coco_entry(
+    fire: Instance, size: Size, number: int, image: int, category: int
+) -> dict[str, Any]:
+    """COCO's annotation of one fire in a picture of (width, height), with compressed RLE."""
+    entry = {"id": number, "image_id": image, "category_id": category, "iscrowd": 0}
+    if fire.pixels is None:
+        return {**entry, "bbox": list(fire.box), "area": fire.box[2] * fire.box[3]}
+    mask = np.zeros(size[::-1], np.uint8, order="F")
+    fire.paint(mask, 1)
+    runs = {"size": list(size[::-1]), "counts": coco_masks.encode(mask)["counts"].decode()}
+    return {**entry, "bbox": list(fire.box), "area": int(fire.pixels.sum()), "segmentation": runs}
+
+
+def rasterised(shape: Any, size: Size, score: float = 1.0) -> Instance:
+    """The fire of a COCO segmentation: RLE, or a list of polygons as x, y, x, y in pixels."""
+    width, height = size
+    if isinstance(shape, dict):
+        if list(shape["size"]) != [height, width]:
+            raise ValueError("the mask is not of its image's size")
+        plain = isinstance(shape["counts"], list)
+        mask = coco_masks.decode(coco_masks.frPyObjects(shape, height, width) if plain else shape)
+        return Instance.of(mask > 0, score)
+    # The cost of a polygon grows with its length, so none may stray far from the picture.
+    far = 4 * max(size)
+    corners = [np.clip(np.array(each, float).reshape(-1, 2), -far, far) for each in shape]
+    if not all(np.isfinite(each).all() for each in corners):
+        raise ValueError("a polygon's corner is not a number")
+    areas = [each.ravel().tolist() for each in corners if len(each) > 2]
+    mask = np.zeros((height, width), bool)
+    if areas:
+        mask = coco_masks.decode(coco_masks.merge(coco_masks.frPyObjects(areas, height, width))) > 0
+    if not mask.any():  # too thin to cover a pixel's centre, but still a fire
+        x, y = np.clip(np.concatenate(corners), 0, (width - 1, height - 1)).astype(int).T
+        mask[y, x] = True
+    return Instance.of(mask, score)
+
+
+def polygon(fire: Instance) -> np.ndarray:
+    """(N, 2) corners of one outline, which reaches holes and loose parts by lines of no width.
+
+    It runs a quarter of a pixel inside the edge. Readers that test pixel centres and readers that
+    truncate the corners then fill the same pixels, and a single pixel still has four corners.
+    """
+    assert fire.pixels is not None
+    doubled = fire.pixels.view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+    contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    outline, *others = sorted((each[:, 0] for each in contours), key=len, reverse=True)
+    matcher = cv2.BFMatcher()
+    for other in others:
+        pairs = matcher.match(other.astype(np.float32), outline.astype(np.float32))
+        nearest = min(pairs, key=lambda pair: pair.distance)
+        loop, at = np.roll(other, -nearest.queryIdx, axis=0), nearest.trainIdx
+        outline = np.concatenate([outline[: at + 1], loop, loop[:1], outline[at:]])
+    return np.asarray((outline + 0.5) / 2 + fire.box[:2])

@@ -1,0 +1,1 @@
+"""OSPNet: where on a background a given flame could stand, and how large."""

@@ -1,0 +1,1 @@
+"""Learned firelight: training pairs, FGL-GAN and LGC-GAN, and `refine`."""

@@ -1,0 +1,1 @@
+"""The generators, discriminators and contrastive loss that both methods draw on."""

@@ -1,0 +1,1 @@
+"""Training pairs: a fire pasted with no light, and the same picture with it."""

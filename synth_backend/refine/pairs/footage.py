@@ -1,0 +1,92 @@
+"""Pairs from a fixed camera's video, by FGL-GAN's route: a fire-free frame is the background."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ...datasets.files import content_hash, file_hash
+from ...datasets.images import read_image, resized, scaled_to, size_of
+from ...datasets.splits import TRAIN
+from ...datasets.videos import Video
+from ...errors import InputError, require_range
+from ..colour_rule import guess_fire_mask
+from .store import Pair
+
+_INTERVAL = 0.2  # seconds between pairs
+_CHANGE = 24  # 8-bit levels by which a flame differs from what was there before
+_FEWEST = 0.0005  # of the pixels, for a frame to count as burning
+_MOST_SHIFT, _SURE_SHIFT = 0.01, 0.1  # of the picture's side; phase correlation's response
+_BLANK = 3  # 8-bit levels of spread: a fade or a title card
+
+
+@dataclass(frozen=True)
+class VideoPairs:
+    video: Video
+    source: str
+    background: np.ndarray
+    frames: Sequence[int]
+    chunk_size = 16
+
+    @classmethod
+    def of(cls, path: Path, side: int, fire_free: float | Path | None) -> "VideoPairs":
+        """`fire_free` is a time in the video, or a picture. By default the first such frame."""
+        video = Video.open(path)
+        first = video.frame(0)
+        size = scaled_to(first, min(side, max(first.shape[:2])))
+        step = max(1, round(_INTERVAL * video.frame_rate))
+
+        def sampled() -> Iterator[tuple[int, np.ndarray]]:
+            return (
+                (n, resized(frame, size)) for n, frame in enumerate(video.frames()) if not n % step
+            )
+
+        if isinstance(fire_free, Path):
+            empty = resized(read_image(fire_free), size)
+        elif fire_free is not None:
+            require_range("--fire-free", fire_free, 0, round(video.times[-1], 3), "s")
+            empty = resized(
+                video.frame(int(np.abs(np.array(video.times) - fire_free).argmin())), size
+            )
+        else:
+            quiet = (f for _, f in sampled() if f.std() > _BLANK and not guess_fire_mask(f).any())
+            if (found := next(quiet, None)) is None:
+                raise InputError(f"no frame of {path} looks fire-free; give one with --fire-free.")
+            empty = found
+        burning = {n: _moved(f, empty) for n, f in sampled() if _flame(f, empty).mean() > _FEWEST}
+        if not burning:
+            raise InputError(f"no frame of {path} shows a flame that the fire-free one lacks.")
+        if sum(burning.values()) > len(burning) / 2:
+            raise InputError(f"the camera moves in {path}; pairs need a fixed one.")
+        return cls(video, file_hash(path), empty, [n for n, moved in burning.items() if not moved])
+
+    @property
+    def count(self) -> int:
+        return len(self.frames)
+
+    def record(self) -> dict[str, Any]:
+        return {"video": self.source, "fire_free": content_hash(self.background.tobytes())}
+
+    def make(self, chunk: range) -> Iterator[tuple[int, Pair, str, str]]:
+        size = size_of(self.background)
+        for index in chunk:
+            frame = resized(self.video.frame(self.frames[index]), size)
+            pair = Pair(self.background, frame, _flame(frame, self.background), frame)
+            yield index, pair, TRAIN, self.source
+
+
+def _flame(frame: np.ndarray, background: np.ndarray) -> np.ndarray:
+    return np.asarray(
+        guess_fire_mask(frame) & (cv2.absdiff(frame, background).max(axis=2) > _CHANGE)
+    )
+
+
+def _moved(frame: np.ndarray, background: np.ndarray) -> bool:
+    a, b = (
+        cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(np.float32) for each in (frame, background)
+    )
+    shift, response = cv2.phaseCorrelate(a, b, cv2.createHanningWindow(a.shape[::-1], cv2.CV_32F))
+    return bool(response > _SURE_SHIFT and np.linalg.norm(shift) > _MOST_SHIFT * max(a.shape))

@@ -1,0 +1,212 @@
+"""`flamesynth refine`: a dataset with learned halo and reflection."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..datasets.annotation import Annotation
+from ..datasets.example import Example
+from ..datasets.files import content_hash, file_hash, write_bytes
+from ..datasets.images import named_images, opened
+from ..datasets.labelled import Dataset, is_dataset, manifest_rows, split_up
+from ..datasets.origins import origins
+from ..datasets.output import claimed
+from ..datasets.writing import DATASET, MANIFEST, PARTS, DatasetWriter, write_video_dataset
+from ..errors import InputError
+from ..parallel import threaded_map
+from ..progress import Progress, console_progress
+from ..provenance import RealFire, inherited
+from ..training.device import one_thread_each
+from .relighter import Relighter
+from .steady import steadily_lit
+from .subjects import Rebuilder, Subject, of_example, of_shot
+
+log = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+_BATCH_PIXELS = 8_000_000  # that wait in memory for one pass through the generators
+
+
+def refine(
+    dataset: Path | str,
+    out: Path | str,
+    *,
+    method: str | None = None,
+    weights: Path | str | None = None,
+    flames: Path | str | None = None,
+    backgrounds: Path | str | None = None,
+    occluder: Path | str | None = None,
+    local_scale: float | None = None,
+    fire_class: Sequence[str] = (),
+    device: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = console_progress,
+) -> Path:
+    """Write the refined dataset to the folder `out`, and return it. The same call again resumes.
+
+    What `paste` wrote is rebuilt from its recipes; `flames`, `backgrounds` and `occluder` are
+    needed only if they have moved. Any other dataset, or folder of pictures, is cut-paste input.
+    """
+    source, out = Path(dataset), Path(out)
+    relighter = Relighter(method, weights, local_scale, device)
+    how = {"weights": file_hash(relighter.weights), "local_scale": relighter.local_scale}
+    if not DATASET.marks(source):
+        work: _Work = _foreign(source, fire_class)
+    else:
+        work = _own(source, {"flames": flames, "backgrounds": backgrounds, "occluder": occluder})
+    job = {**work.job, "refined": {"method": relighter.model.method, **how}}
+    notes = {**work.notes, "real_fire": inherited([work.real_fire, relighter.about["real_fire"]])}
+    if work.rebuilder:
+        notes["inputs"] = origins(out, **work.rebuilder.paths)
+    if out.resolve() == source.resolve():
+        raise InputError(f"{out} is the input; choose another --out.")
+    with claimed(
+        out, DATASET, job, overwrite=overwrite, inputs=work.inputs, names=work.names, notes=notes
+    ):
+        if work.rebuilder and "video" in job:
+            _refine_video(work, work.rebuilder, relighter, out, progress)
+        else:
+            _refine_stills(work, relighter, out, progress)
+    return out
+
+
+@dataclass(frozen=True)
+class _Work:
+    job: Mapping[str, Any]  # with the count of samples
+    real_fire: RealFire
+    inputs: Sequence[Path]
+    rows: Callable[[], Iterator[Row]]  # each with an id, a split, sources and a size
+    subject: Callable[[Row], Subject | None]  # None for our own sample with no fire
+    original: Callable[[Row], Path]
+    suffix: str
+    notes: Mapping[str, Any]
+    names: Sequence[str] = ()
+    rebuilder: Rebuilder | None = None
+
+
+def _own(folder: Path, given: Mapping[str, Any]) -> _Work:
+    record = DATASET.read(folder)
+    job = record["job"]
+    if "compositor" not in job:
+        reason = "has been refined already" if "refined" in job else "was lit by Cycles"
+        raise InputError(f"{folder} {reason}; more light would give it a second halo.")
+    rebuilder = Rebuilder.of(folder, record, given)
+    suffix = ".png" if job["keep_scene"] else ".jpg"
+    rows = sum(1 for _ in manifest_rows(folder))
+    return _Work(
+        {**job, "count": rows, "manifest": file_hash(folder / MANIFEST)},
+        record["real_fire"],
+        [*(folder / part for part in PARTS), *rebuilder.paths.values()],
+        partial(manifest_rows, folder),
+        lambda row: rebuilder.still(row) if row["boxes"] else None,
+        lambda row: folder / "images" / f"{row['id']}{suffix}",
+        suffix,
+        {"recipe": record["recipe"]} if "recipe" in record else {},
+        rebuilder=rebuilder,
+    )
+
+
+def _foreign(source: Path, fire_class: Sequence[str]) -> _Work:
+    """Pictures are stored as PNG, so that what the light does not reach stays as it was."""
+    if is_dataset(source):
+        dataset = Dataset.open(source, fire_class, unmasked=True)
+        guessed = {name for name, e in dataset.examples.items() if dataset.masked and not e.label}
+        inputs = dataset.inputs
+    else:
+        folder = source / "images" if (source / "images").is_dir() else source
+        dataset = Dataset(source, {name: Example(p) for name, p in named_images(folder).items()})
+        guessed, inputs = set(dataset.examples), [folder]
+    if guessed:
+        log.warning("%d pictures have no mask; theirs are guessed from colour.", len(guessed))
+    examples = dict(zip(dataset.examples, split_up([*dataset.examples.values()]), strict=True))
+    contents = [(name, e.sources[0], e.label and e.label.digest()) for name, e in examples.items()]
+
+    def rows() -> Iterator[Row]:
+        for name, example in examples.items():
+            with opened(example.image, header_only=True) as image:
+                row = {
+                    "id": name,
+                    "split": example.split,
+                    "sources": example.sources,
+                    "size": image.size,
+                }
+            yield row | ({"mask": "guessed"} if name in guessed else {})
+
+    return _Work(
+        {"count": len(examples), "pictures": content_hash(repr(contents).encode())},
+        dataset.real_fire,
+        inputs,
+        rows,
+        lambda row: of_example(examples[row["id"]], row["id"] in guessed),
+        lambda row: examples[row["id"]].image,
+        ".png",
+        {"synthetic": dataset.synthetic},
+        list(examples),
+    )
+
+
+def _refine_stills(work: _Work, relighter: Relighter, out: Path, progress: Progress) -> None:
+    writer = DatasetWriter(out, work.job["count"], work.suffix)
+    pending, rows = writer.pending(), enumerate(work.rows())
+
+    def prepare(row: Row) -> tuple[Subject | None, Any]:
+        subject = work.subject(row)
+        if not (subject and subject.unlit.instances.any()):
+            return subject, None
+        return subject, relighter.prepare(
+            subject.unlit.image, Annotation.of_numbers(subject.unlit.instances)
+        )
+
+    def finish(row: Row, subject: Subject | None, light: Any) -> Row:
+        if subject is None:
+            _copy(work.original(row), out)
+            return row
+        return row | writer.write(row["id"], subject.under(light), row["split"], row["sources"])
+
+    def refined(chunk: range, chosen: list[Row]) -> range:
+        done = []
+        step = max(1, _BATCH_PIXELS // max(row["size"][0] * row["size"][1] for row in chosen))
+        for batch in (chosen[at : at + step] for at in range(0, len(chosen), step)):
+            ready = [prepare(row) for row in batch]
+            lights = iter(relighter.lights([unlit for _, unlit in ready if unlit]))
+            done += [
+                finish(r, s, unlit and next(lights))
+                for r, (s, unlit) in zip(batch, ready, strict=True)
+            ]
+        writer.commit(chunk, done)
+        return chunk
+
+    def jobs() -> Iterator[tuple[range, list[Row]]]:
+        for chunk in pending:
+            yield (
+                chunk,
+                list(islice((row for index, row in rows if index >= chunk.start), len(chunk))),
+            )
+
+    with one_thread_each():
+        finished = (
+            index for chunk in threaded_map(lambda job: refined(*job), jobs()) for index in chunk
+        )
+        for _ in progress(finished, sum(map(len, pending)), "image"):
+            pass
+    writer.finish()
+
+
+def _copy(image: Path, out: Path) -> None:
+    """One of our own samples, byte for byte."""
+    for part in PARTS:
+        name = image.name if part == "images" else f"{image.stem}.png"
+        write_bytes(out / part / name, (image.parent.parent / part / name).read_bytes())
+
+
+def _refine_video(
+    work: _Work, rebuilder: Rebuilder, relighter: Relighter, out: Path, progress: Progress
+) -> None:
+    rate, count = work.job["video"]["frame_rate"], work.job["count"]
+    subjects = (of_shot(shot) for shot in islice(rebuilder.film(), count))
+    frames = (partial(each.under, light) for each, light in steadily_lit(subjects, relighter, rate))
+    write_video_dataset(out, count, rate, next(work.rows())["sources"], frames, progress)

@@ -1,0 +1,119 @@
+"""What `refine` works on: our own samples rebuilt without firelight, or anyone's pictures."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..compose.blend import Exposure, Shot
+from ..compose.compositor import COMPOSITOR_VERSION, Compositor
+from ..compose.filming import Timing, filmed
+from ..compose.recipe import Recipe
+from ..compose.site import Site
+from ..datasets.annotation import Annotation
+from ..datasets.backgrounds import Backgrounds
+from ..datasets.example import Example
+from ..datasets.images import read_image, size_of
+from ..datasets.labelled import manifest_rows
+from ..datasets.origins import origin
+from ..datasets.writing import Sample
+from ..errors import InputError
+from ..flames.library import read_library
+from .colour_rule import guess_fire_mask
+from .relighter import Light
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A picture with no firelight."""
+
+    unlit: Sample
+    exposure: Exposure | None = None  # if a camera is still to come
+
+    def under(self, light: Light | None) -> Sample:
+        lit = light.on(self.unlit.image, self.unlit.mask) if light else self.unlit.image
+        if self.exposure is None:
+            return replace(self.unlit, image=lit)
+        self.exposure.add(self.unlit.image, lit)
+        return self.exposure.sample()
+
+
+def of_shot(shot: Shot) -> Subject:
+    """Smoke keeps its analytic firelight, because the generators have learned none."""
+    if shot.blend != "physical":
+        return Subject(shot.sample())
+    dark = replace(shot.recipe.lighting, glow=0, murk=0, reflection=0)
+    exposure = replace(shot, recipe=replace(shot.recipe, lighting=dark)).exposure()
+    return Subject(Sample(exposure.neutral(), exposure.instances, exposure.smoke), exposure)
+
+
+def of_example(example: Example, guessed: bool) -> Subject:
+    """A stored picture, taken as cut-paste input."""
+    if guessed:
+        image = read_image(example.image)
+        fires = Annotation.of_mask(guess_fire_mask(image))
+    else:
+        image, label = example.outlined()
+        fires = label.at_size(size_of(image))
+    return Subject(Sample(image, fires.whole().numbers(), np.zeros(image.shape[:2], bool)))
+
+
+@dataclass(frozen=True)
+class Rebuilder:
+    """The inputs of a dataset that `paste` wrote, checked against what it recorded."""
+
+    folder: Path
+    record: Mapping[str, Any]
+    compositor: Compositor
+    paths: dict[str, Path]
+
+    @classmethod
+    def of(cls, folder: Path, record: Mapping[str, Any], given: Mapping[str, Any]) -> "Rebuilder":
+        job = record["job"]
+        if job["compositor"] != COMPOSITOR_VERSION:
+            raise InputError(
+                f"{folder} is from compositor version {job['compositor']} and this is "
+                f"{COMPOSITOR_VERSION}; paste it again."
+            )
+        needed = ("flames", "backgrounds", *(["occluder"] if job["site"]["occluder"] else []))
+        paths = {name: origin(folder, record, name, given.get(name)) for name in needed}
+        clips, pictures = read_library(paths["flames"]), Backgrounds.scan(paths["backgrounds"])
+        site, size = Site(occluder=paths.get("occluder")), job["size"] and tuple(job["size"])
+        if site.record()["occluder"] != job["site"]["occluder"]:
+            raise InputError(
+                f"{paths['occluder']} is not the --occluder that {folder} was made with."
+            )
+        known = {clip.id for clip in clips}
+        for row in manifest_rows(folder):
+            for key in set(row["sources"]) - known - pictures.places.keys():
+                part = "flames" if key in job["flames"] else "backgrounds"
+                what = (
+                    f"the clip {key}" if part == "flames" else row.get("background", "the footage")
+                )
+                raise InputError(
+                    f"{paths[part]} no longer has {what} as it was when {folder} was made; "
+                    f"give the same --{part}."
+                )
+        kept = {"keep_scene": job["keep_scene"], "seed": job["seed"]}
+        compositor = Compositor(clips, pictures, blend=job["blend"], size=size, site=site, **kept)
+        return cls(folder, record, compositor, paths)
+
+    def still(self, row: Mapping[str, Any]) -> Subject:
+        recipe, compositor = self._recipe(row), self.compositor
+        picture = compositor.picture(recipe.background, recipe.framing)
+        return of_shot(
+            compositor.shot(recipe, picture, compositor.sprites, compositor.look(picture))
+        )
+
+    def film(self) -> Iterator[Shot]:
+        return filmed(
+            self.compositor, self._recipe(self.record), Timing(**self.record["job"]["video"])
+        )
+
+    def _recipe(self, holder: Mapping[str, Any]) -> Recipe:
+        try:
+            return Recipe.parse(holder["recipe"])
+        except (KeyError, TypeError, AttributeError, IndexError):
+            raise InputError(f"a recipe in {self.folder} is damaged; paste it again.") from None

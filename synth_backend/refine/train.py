@@ -1,0 +1,63 @@
+"""`flamesynth train-refiner`: fit FGL-GAN or LGC-GAN to pairs."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..datasets.splits import VALIDATION
+from ..errors import require_choice
+from ..training.budget import Budget
+from ..training.device import choose_device
+from ..training.harness import Plan, Run, fit
+from .config import PRESETS
+from .model import Refiner
+from .pairs.store import PairSet
+from .samples import Samples
+from .task import RefinementTask
+
+log = logging.getLogger(__name__)
+
+
+def train_refiner(
+    pairs: Sequence[Path | str],
+    *,
+    method: str,
+    out: Path | str,
+    preset: str = "slim",
+    settings: Mapping[str, Any] | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    batch: int | None = None,
+    learning_rate: float | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Train into the folder `out`, and return it. The same call again resumes.
+
+    `method` is fgl or lgc, `preset` is slim or paper, and `settings` changes fields of its
+    `RefinerConfig`. With no budget, training takes 15 minutes.
+    """
+    require_choice("--preset", preset, PRESETS)
+    usual, folders = PRESETS[preset], [Path(path) for path in pairs]
+    config, hardware = usual.config.updated(settings or {}), choose_device(device)
+    batch = usual.batch if batch is None else batch
+    rate = usual.learning_rate if learning_rate is None else learning_rate
+    plan = Plan(Budget.of(steps, minutes), batch, rate, seed)
+    data = PairSet.open(folders)
+    if not data.splits[VALIDATION]:
+        log.warning("There is no validation split: the pairs have too few different sources.")
+    torch.manual_seed(seed)
+    refiner = Refiner(method, config)
+    task = RefinementTask(refiner, Samples(data, config, seed), plan.learning_rate, hardware)
+    job = {**refiner.describe(), "data": data.digest}
+    fit(
+        task,
+        plan,
+        Run(Path(out), job, refiner.describe(), data.real_fire, folders, overwrite),
+        hardware,
+    )
+    return Path(out)

@@ -1,0 +1,111 @@
+"""One set of checks over all four architectures."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from helpers import iou
+
+from segmentation.defaults import defaults_for
+from segmentation.model import MODELS, Architecture, Segmenter, load_segmenter
+from segmentation.networks.deeplabv3 import atrous_rate
+from segmentation.predict import Predictor
+from synth_backend.datasets.images import resized
+from synth_backend.training.device import autocast
+from synth_backend.training.weights import write_tensors
+
+CPU = torch.device("cpu")
+
+
+def toy_batch():
+    """Four dark pictures; three hold orange boxes, and the second holds two."""
+    images = np.random.default_rng(0).integers(0, 70, (4, 64, 64, 3), np.uint8)
+    instances = np.zeros((4, 64, 64), np.uint8)
+    instances[0, 8:40, 16:40] = instances[1, 4:28, 4:28] = instances[2, 24:56, 30:60] = 1
+    instances[1, 36:60, 36:60] = 2
+    images[instances > 0] = (255, 140, 20)
+    return images, instances
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def fitted(request, tmp_path_factory):
+    """A network that has overfitted the toy batch, and its weights file."""
+    torch.manual_seed(0)
+    widths = (32, 32, 16, 16) if request.param == "unet" else (32,)
+    shape = Architecture(request.param, "mobilenetv3_large_100.ra_in1k", 64, widths, 2)
+    model = Segmenter(shape, pretrained=True)
+    model.freeze_encoder(whole=True)
+    optimizer = torch.optim.Adam(model.parameters(), 5e-3)
+    for _ in range(70):
+        optimizer.zero_grad()
+        sum(model.train().losses(*map(torch.from_numpy, toy_batch())).values()).backward()
+        optimizer.step()
+    path = tmp_path_factory.mktemp("model") / "weights.safetensors"
+    model.sure.fill_(0.5)
+    write_tensors(path, model.state_dict(), {**model.describe(), "real_fire": "none"})
+    return model.eval(), path
+
+
+class TestEveryModel:
+    def test_it_overfits_and_tells_fires_apart(self, fitted):
+        images, instances = toy_batch()
+        found = [Predictor(fitted[1], "cpu").find(image) for image in images]
+        assert iou(np.array([each.mask for each in found]), instances > 0) > 0.75
+        assert [sum(fire.score > 0.5 for fire in each.fires) for each in found] == [1, 2, 1, 0]
+
+    @pytest.mark.parametrize("size", [(1, 1), (33, 97), (200, 3)])
+    def test_it_takes_odd_sizes(self, fitted, size):
+        (sight,) = fitted[0].see(np.zeros((1, *size, 3), np.uint8))
+        assert sight.logits.shape == size and sight.logits.isfinite().all()
+
+    @pytest.mark.parametrize("flame", [np.s_[:0], np.s_[:, 5, 5], np.s_[:, :, 66], np.s_[:]])
+    def test_it_learns_from_one_picture_with_no_flame_or_a_degenerate_one(self, fitted, flame):
+        model, _ = load_segmenter(fitted[1], CPU)
+        instances = torch.zeros(1, 70, 67, dtype=torch.uint8)
+        instances[flame] = 3
+        with autocast(CPU):
+            loss = sum(model.train().losses(torch.zeros(1, 70, 67, 3).byte(), instances).values())
+        loss.backward()
+        gradients = [w.grad for w in model.parameters() if w.grad is not None]
+        assert loss.isfinite() and gradients and all(g.isfinite().all() for g in gradients)
+
+    def test_it_loads_as_it_was_saved(self, fitted):
+        images, _ = toy_batch()
+        loaded, _ = load_segmenter(fitted[1], CPU)
+        for before, after in zip(fitted[0].see(images), loaded.see(images), strict=True):
+            assert torch.equal(before.logits, after.logits)
+
+    def test_onnx_gives_torchs_masks_at_any_size(self, fitted, run, refused, tmp_path):
+        command = ("export", fitted[1], "--format", "onnx", "--out", tmp_path / "fire.onnx")
+        if fitted[0].architecture.model == "maskrcnn":
+            assert "only unet, fcn and deeplabv3" in refused(*command)
+            return
+        runtime = pytest.importorskip("onnxruntime")
+        run(*command)
+        session, predictor = runtime.InferenceSession(command[-1]), Predictor(fitted[1], "cpu", 0)
+        for size in ((64, 64), (41, 30), (301, 275)):
+            images = np.stack([resized(image, size) for image in toy_batch()[0]])
+            masks, chances = session.run(["mask", "probability"], {"image": images})
+            assert iou(masks > 0, np.array([predictor(image) for image in images])) > 0.98
+            assert ((chances > 0.5) == masks).mean() > 0.999
+        assert b"site-packages" not in command[-1].read_bytes()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_command_trains_it_and_scores_instances(model, run, cut_data, tmp_path):
+    small = ("--encoder", "mobilenetv3_large_100.ra_in1k", "--crop", 64, "--view", 64, "--batch", 2)
+    run("train", cut_data, "--model", model, "--steps", 2, *small, "--out", tmp_path / "run")
+    report = json.loads(
+        run("evaluate", cut_data, "--run", tmp_path / "run", "--split", "val", "--json")
+    )
+    (scores,) = report["datasets"].values()
+    assert 0 <= scores["mask_map"] <= scores["mask_map50"] <= 1 and scores["images"] < 48
+    assert Predictor(tmp_path / "run").about["architecture"]["model"] == model
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_gpu_gets_a_larger_encoder_and_crop(model):
+    cpu, gpu = defaults_for(model, "cpu"), defaults_for(model, "cuda")
+    assert gpu.crop > cpu.crop and gpu.encoder != cpu.encoder
+    assert 3 * atrous_rate(cpu.crop) < cpu.crop / 8
