@@ -17,7 +17,7 @@ from synth_backend.refine.train import train_refiner
 
 from .real import default_flames, print_row, rendered_pairs, scored
 
-EVERY, SYNTHETIC, STEPS, LOCAL_STEPS = 20, 600, 400, 600  # one photograph in EVERY is used
+EVERY, SYNTHETIC, STEPS, LOCAL_STEPS = 20, 600, 300, 600  # one photograph in EVERY is used
 SMALL = {"encoder": "mobilenetv3_large_100.ra_in1k", "tune_encoder": True, "crop": 160, "view": 256}
 # The blend, whether OSPNet places the flame, and the refiner.
 CASES = {

@@ -16,6 +16,7 @@ from .real import default_flames, print_row, scored
 
 BLENDS = {"solid": "cut", "add": "add", "default": "physical"}
 STEPS = {"unet": 200, "fcn": 200, "deeplabv3": 200, "maskrcnn": 600}
+LONG = 1600  # steps
 # mPA and mIoU as printed, on solid backgrounds and then on real ones.
 PAPER = {
     "fcn": ((0.531, 0.169), (0.573, 0.425)),
@@ -30,7 +31,10 @@ PAPER = {
 @click.argument("out", type=Path)
 @click.option("--model", "models", multiple=True, type=click.Choice(MODELS), default=MODELS)
 @click.option("--on", "kinds", multiple=True, type=click.Choice([*BLENDS]), default=[*BLENDS])
-def main(data: Path, out: Path, models: tuple[str, ...], kinds: tuple[str, ...]) -> None:
+@click.option("--long/--no-long", default=True, help="Also train Mask R-CNN for longer.")
+def main(
+    data: Path, out: Path, models: tuple[str, ...], kinds: tuple[str, ...], long: bool
+) -> None:
     flames = default_flames(out)
     for level in (0, 255):
         write_image(out / "solid" / f"{level}.png", np.full((256, 256, 3), level, np.uint8))
@@ -45,17 +49,19 @@ def main(data: Path, out: Path, models: tuple[str, ...], kinds: tuple[str, ...])
         "Paper mPA",
         "Paper IoU",
     )
-    for model in models:
-        for kind in kinds:
-            run = out / f"{model}-{kind}"
-            if not (run / "evaluation").exists():
-                places = out / "solid" if kind == "solid" else data / "backgrounds"
-                job = {"flames": flames, "backgrounds": places, "blend": BLENDS[kind]}
-                train(**job, model=model, steps=STEPS[model], device="cpu", out=run)
-            ours = scored(run, data)
-            figures = [ours["class_mean_accuracy"], ours["iou"], f"{ours['false_alarms']:.1%}"]
-            paper = ("", "") if kind == "default" else PAPER[model][kind == "add"]
-            print_row(model, kind, STEPS[model], *figures, ours["mask_map50"], *paper)
+    rows = [(model, kind, STEPS[model]) for model in models for kind in kinds]
+    if long:
+        rows.append(("maskrcnn", "default", LONG))
+    for model, kind, steps in rows:
+        run = out / f"{model}-{kind}{'-long' * (steps == LONG)}"
+        if not (run / "evaluation").exists():
+            places = out / "solid" if kind == "solid" else data / "backgrounds"
+            job = {"flames": flames, "backgrounds": places, "blend": BLENDS[kind]}
+            train(**job, model=model, steps=steps, device="cpu", out=run)
+        ours = scored(run, data)
+        figures = [ours["class_mean_accuracy"], ours["iou"], f"{ours['false_alarms']:.1%}"]
+        paper = ("", "") if kind == "default" else PAPER[model][kind == "add"]
+        print_row(model, kind, steps, *figures, ours["mask_map50"], *paper)
     print(
         "The test sets differ: the paper's 832 images are not public. Ours count a miss as 0; its "
         "Mask R-CNN figures leave out 16 and 149 images in which nothing was found."

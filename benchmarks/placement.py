@@ -17,7 +17,7 @@ from synth_backend.compose.placing import Prospects
 from synth_backend.compose.recipe import Framing
 from synth_backend.compose.site import Site
 from synth_backend.datasets.backgrounds import Backgrounds
-from synth_backend.datasets.images import image_files, read_image, resized, write_image
+from synth_backend.datasets.images import image_files, read_image, resized, size_of, write_image
 from synth_backend.datasets.sheets import contact_sheet, heated
 from synth_backend.datasets.splits import TRAIN, VALIDATION
 from synth_backend.flames.library import read_library
@@ -28,6 +28,8 @@ from synth_backend.refine.pairs.store import PairSet, StoredPair
 from .real import default_flames, print_row, real_pairs
 
 TOP, HIT, APART, DRAWS = 5, 0.5, 0.4, 40  # proposals; IoU of a hit; most IoU between proposals
+CONTROL = "The same, shown only the scars"
+PLACES = (2, 5, 6, 7, 8, 9, 10, 12, 13, 16, 19, 21)  # of the CC0 set; the rest are close-ups
 HEIGHTS, REAL_STEPS = (0.12, 0.85), 300
 
 Stance = tuple[float, float, float]  # the base's x and y and the height, as shares of the picture
@@ -77,9 +79,23 @@ def anywhere(dice: Dice) -> Stance:
     return dice.even((0.03, 0.97)), dice.even((0.8 * height, max(1.03, 0.5 + 0.7 * height))), height
 
 
+def scars_alone(data: Path, out: Path) -> Path:
+    """Pairs with the test fires' scars on unrelated fire-free pictures, which hold no other clue."""
+    masks, quiet = (
+        image_files(data / "real-dev/photos/masks"),
+        image_files(data / "real-dev/no-fire"),
+    )
+    for path, other in zip(masks, quiet, strict=False):
+        mask = read_image(path)
+        write_image(out / "scars" / "masks" / f"{path.stem}.png", mask)
+        write_image(
+            out / "scars" / "images" / f"{path.stem}.jpg", resized(read_image(other), size_of(mask))
+        )
+    return real_pairs(out, out, "scars")
+
+
 def on_real(data: Path, out: Path) -> None:
     learned, dice = real_pairs(data, out, "real-train"), Dice(0)
-    splits = PairSet.open([real_pairs(data, out, "real-dev/photos")]).splits
     prior = fixed_prior(PairSet.open([learned]).splits[TRAIN])
 
     def by(placer: OspPlacer) -> Callable[[StoredPair, float], list[Stance]]:
@@ -88,22 +104,22 @@ def on_real(data: Path, out: Path) -> None:
 
         return propose
 
+    real = by(OspPlacer(train_placer([learned], steps=REAL_STEPS, out=out / "placer-real")))
+    test, control = real_pairs(data, out, "real-dev/photos"), scars_alone(data, out)
     methods = {
         "Random": (20, lambda pair, shape: [anywhere(dice) for _ in range(TOP)]),
         "Fixed prior, from real-train": (1, lambda pair, shape: prior),
         "OSPNet, shipped": (1, by(OspPlacer())),
-        "OSPNet, trained on real pairs": (
-            1,
-            by(OspPlacer(train_placer([learned], steps=REAL_STEPS, out=out / "placer-real"))),
-        ),
+        "OSPNet, trained on real pairs": (1, real),
+        CONTROL: (1, real),
     }
     print_row("Top five", "Best box IoU", f"Hits at IoU {HIT}", "Hits at IoU 0.3")
     for name, (repeats, propose) in methods.items():
-        best = []
+        best, splits = [], PairSet.open([control if name == CONTROL else test]).splits
         for pair in splits[TRAIN] + splits[VALIDATION]:
-            real, shape = truth(pair)
+            fire, shape = truth(pair)
             best += [
-                max(overlap(real, s, shape) for s in propose(pair, shape)) for _ in range(repeats)
+                max(overlap(fire, s, shape) for s in propose(pair, shape)) for _ in range(repeats)
             ]
         print_row(
             name,
@@ -163,7 +179,7 @@ def outdoors(data: Path, out: Path) -> None:
 
 
 def cc0_sheet(data: Path, out: Path) -> None:
-    """A column a background: its heat map, then two draws."""
+    """For each background that shows a place: its heat map, then two draws."""
     pictures, placer = Backgrounds.scan(data / "backgrounds" / "cc0"), OspPlacer()
     config = PasteConfig().updated(
         {"fire": {"negatives": 0, "close_up": 0, "distant": 0, "height": (0.12, 0.5)}}
@@ -173,7 +189,8 @@ def cc0_sheet(data: Path, out: Path) -> None:
         clips, pictures, config, size=(200, 200), site=Site(), keep_scene=True, placer=placer
     )
     tiles = []
-    for number, key in enumerate(sorted(pictures.ids, key=pictures.name)):
+    for number in PLACES:
+        key = sorted(pictures.ids, key=pictures.name)[number]
         shown = placer(pictures.read(key), np.ones((3, 2), bool)).shown(Framing(), (200, 200))
         tiles.append(heated(compositor.picture(key, Framing()), shown.chances((0.12, 0.5))))
         tiles += [compositor.sample(2 * number + n, TRAIN, key)[1].image for n in range(2)]

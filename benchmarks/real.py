@@ -19,15 +19,17 @@ def default_flames(out: Path) -> Path:
 
 def rendered_pairs(data: Path, out: Path, count: int = 960, seed: int = 0) -> Path:
     """By default, the pairs that the shipped weights learned from."""
-    textures = data / "backgrounds" / "cc0"
-    return make_pairs(out / f"rendered-{seed}", rendered=count, textures=textures, seed=seed)
+    return _pairs(
+        out / f"rendered-{seed}", rendered=count, textures=data / "backgrounds" / "cc0", seed=seed
+    )
 
 
 def real_pairs(data: Path, out: Path, part: str) -> Path:
-    folder = out / f"pairs-{part.replace('/', '-')}"
-    return (
-        folder if (folder / MANIFEST).exists() else make_pairs(folder, photos=data / part, side=256)
-    )
+    return _pairs(out / f"pairs-{part.replace('/', '-')}", photos=data / part, side=256)
+
+
+def _pairs(folder: Path, **source: Any) -> Path:
+    return folder if (folder / MANIFEST).exists() else make_pairs(folder, **source)
 
 
 def real_fires(data: Path) -> list[Path]:

@@ -52,7 +52,7 @@ ABLATIONS = {
     "no fire mask": {"fire_mask": False},
     "no fire-free samples": {"fire_free": 0},
 }
-ABLATION_STEPS, REAL_MINUTES, CROP = 250, 2.0, 96
+ABLATION_STEPS, REAL_MINUTES, CROP = 200, 1.5, 96
 
 
 def analytic(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -211,9 +211,9 @@ def real_detector(data: Path, out: Path) -> Path:
 
 def effect(data: Path, out: Path) -> None:
     plain = paste(
-        default_flames(out), data / "backgrounds", out / "pasted", count=2000, size=(320, 240)
+        default_flames(out), data / "backgrounds", out / "pasted", count=1500, size=(320, 240)
     )
-    print_row("U-Net, 200 steps on 2,000 samples", "IoU", "False alarms")
+    print_row("U-Net, 200 steps on 1,500 samples", "IoU", "False alarms")
     for method in (None, "fgl", "lgc"):
         dataset = refine(plain, out / f"pasted-{method}", method=method) if method else plain
         report = scored(train([dataset], steps=200, out=out / f"unet-on-{dataset.name}"), data)

@@ -113,7 +113,7 @@ class Tasks:
 def main() -> None:
     path = Path(sys.argv[-1])
     job = json.loads(path.read_bytes())
-    exit_with_parent(job.pop("parent"))
+    exit_with_parent(job.pop("parent"), path.parent)
     warnings = BufferingHandler(sys.maxsize)
     logging.getLogger("synth_backend").addHandler(warnings)
     try:

@@ -17,13 +17,14 @@ def run_demo(out: Path) -> dict[str, Path]:
     from synth_backend.flames.cycles import has_blender
     from synth_backend.flames.presets import PRESETS
     from synth_backend.flames.render import render_library
+    from synth_backend.refine.refine import refine
 
     def stage(text: str) -> None:
         click.echo(text, err=True)
 
     flames, places, size = out / "flames", out / "backgrounds", (320, 240)
     shown = {"A flame from the direct engine": flames / "direct" / "clip-00000" / "video.mp4"}
-    stage("1/5 Rendering flames")
+    stage("1/6 Rendering flames")
     render_library(flames / "direct", clips=12, frames=25, size=(320, 320), grid=64)
     if has_blender():
         cycles, fire = flames / "cycles", PRESETS["campfire"]
@@ -31,19 +32,22 @@ def run_demo(out: Path) -> dict[str, Path]:
         shown["A flame from Cycles"] = cycles / "clip-00000" / "video.mp4"
     else:
         stage("    Cycles is left out: it needs the blender extra.")
-    stage("2/5 Pasting them on photographs")
+    stage("2/6 Pasting them on photographs")
     write_panorama_views(places)
     paste(flames, places / "train", out / "dataset", count=1000, size=size)
     paste(flames, places / "test", out / "test", count=48, size=size, seed=1)
-    stage("3/5 Training a U-Net")
+    stage("3/6 Refining a sample of them with FGL-GAN")
+    refine(out / "test", out / "refined")
+    stage("4/6 Training a U-Net")
     small = "mobilenetv3_large_100.ra_in1k"
     train([out / "dataset"], out=out / "run", minutes=1.25, encoder=small, tune_encoder=True)
-    stage("4/5 Predicting on places that it has not seen")
+    stage("5/6 Predicting on places that it has not seen")
     predict(out / "run", out / "test" / "images", out / "predictions")
-    stage("5/5 Scoring")
+    stage("6/6 Scoring")
     iou = evaluate([out / "test"], run=out / "run", out=out / "run" / "evaluation")["iou"]
     return shown | {
         "The labelled dataset": out / "dataset",
+        "Samples with learned firelight": out / "refined" / "images",
         "The trained U-Net": out / "run" / "weights.safetensors",
         "Its learning curves": out / "run" / "curves.png",
         "Its predictions": out / "predictions" / "overlays",
@@ -56,7 +60,7 @@ def run_demo(out: Path) -> dict[str, Path]:
     "--out", type=options.PATH, default="demo", show_default=True, help="Folder to write."
 )
 def demo(out: Path) -> None:
-    """Render, paste, train and predict on a small scale, in a few minutes."""
+    """Render, paste, refine, train and predict on a small scale, in a few minutes."""
     shown = run_demo(out)
     click.echo("Done. Look at:")
     for what, path in shown.items():

@@ -40,6 +40,7 @@ from . import options
 @options.placement
 @options.negatives
 @options.paste_config
+@options.compile
 @options.training
 def train(config: Path | None, negatives: float | None, **rest: Any) -> None:
     """Train a flame segmenter on datasets, or on an endless stream of composites.

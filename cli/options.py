@@ -62,6 +62,9 @@ detail = click.option(
     "[default: 2560 for stills, 0 for video]",
 )
 placer = click.option("--placer", type=EXISTING, help="A `train-placer` run.  [default: ours]")
+compile = click.option(
+    "--compile", is_flag=True, help="Use torch.compile, which takes minutes to start."
+)
 steps = click.option("--steps", type=int, help="Train for this many steps.")
 minutes = click.option("--minutes", type=float, help="Train for this long.  [default: 15]")
 batch = click.option("--batch", type=int, help="Samples in each step, on each rank.")

@@ -54,6 +54,7 @@ def pairs(fire_free: str | None, **rest: Any) -> None:
 @click.option("--preset", type=click.Choice(["slim", "paper"]), help="[default: slim]")
 @click.option("--config", type=options.EXISTING, help="TOML file of settings to change.")
 @click.option("--local-scale", type=float, help="The local region's side over the flame's.")
+@options.compile
 @options.training
 def train_refiner(config: Path | None, local_scale: float | None, **rest: Any) -> None:
     """Train FGL-GAN or LGC-GAN on pairs.

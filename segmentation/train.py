@@ -65,6 +65,7 @@ def train(
     learning_rate: float | None = None,
     seed: int = 0,
     device: str | None = None,
+    compile: bool = False,
     overwrite: bool = False,
 ) -> Path:
     """Train into the folder `out`, and return it. The same call again resumes.
@@ -111,6 +112,8 @@ def train(
     )
     network.architecture = replace(network.architecture, view=setup.view)
     network.freeze_encoder(whole=not setup.tune_encoder)
+    if compile:  # Mask R-CNN's heads see another number of boxes in every step
+        (network.net.encoder if model == "maskrcnn" else network.net).compile()
     about = network.describe()
     job = {
         "architecture": about["architecture"],

@@ -62,7 +62,8 @@ def _choose(builder: Any, comparison: str, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(comparison, a, b, flags=_FAST), a, b)
 
 
-def _lerp(builder: Any, a: Any, b: Any, weight: Any) -> Any:
+def lerp(builder: Any, a: Any, b: Any, weight: Any) -> Any:
+    """Emit the code that blends two vectors."""
     lanes = ir.Constant(ir.VectorType(ir.IntType(32), a.type.count), None)
     weights = builder.shuffle_vector(builder.insert_element(a, weight, ir.IntType(32)(0)), a, lanes)
     step = builder.fmul(builder.fsub(b, a, flags=_FAST), weights, flags=_FAST)
@@ -119,7 +120,7 @@ def _sampler(channels: int, combine: Callable[..., Any]) -> Any:
     return intrinsic(sample)
 
 
-interpolate4 = _sampler(4, _lerp)
-interpolate8 = _sampler(8, _lerp)
+interpolate4 = _sampler(4, lerp)
+interpolate8 = _sampler(8, lerp)
 lowest8 = _sampler(8, lambda builder, a, b, _: _choose(builder, "<", a, b))
 highest8 = _sampler(8, lambda builder, a, b, _: _choose(builder, ">", a, b))

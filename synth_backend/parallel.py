@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import shutil
 import signal
 import threading
 import time
@@ -10,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import loky
@@ -115,12 +117,14 @@ def behind(function: Callable[..., Any], depth: int = 4) -> Iterator[Callable[..
             call.result()
 
 
-def exit_with_parent(parent: int) -> None:
-    """End this process soon after `parent` ends, even if that was killed outright."""
+def exit_with_parent(parent: int, scratch: Path | None = None) -> None:
+    """End this process, and delete `scratch`, soon after `parent` ends or is killed outright."""
 
     def watch() -> None:
         while psutil.pid_exists(parent) and os.getppid() == first_parent:
             time.sleep(0.25)
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)
 
     first_parent = os.getppid()

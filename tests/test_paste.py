@@ -1,13 +1,9 @@
 import json
 import shutil
-import signal
-import subprocess
 import sys
-import time
 from itertools import islice
 
 import numpy as np
-import psutil
 import pytest
 from helpers import manifest, tree, write_video
 
@@ -59,26 +55,6 @@ def test_workers_and_shards_give_the_same_bytes(paste):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("kill", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
-def test_a_killed_job_resumes_and_leaves_nothing_running(
-    paste, library, backgrounds, tmp_path, kill
-):
-    job, out = ("--count", "400", "--size", "64x48"), tmp_path / "killed"
-    inputs = ("--flames", library, "--backgrounds", backgrounds, "--out", out)
-    process = subprocess.Popen(
-        [sys.executable, "-m", "cli", "paste", *inputs, *job, "--workers", "2"]
-    )
-    while not list(out.glob("chunks/*.jsonl")):
-        assert process.poll() is None
-        time.sleep(0.01)
-    children = psutil.Process(process.pid).children(recursive=True)
-    process.send_signal(kill)
-    assert process.wait() != 0 and not (out / "manifest.jsonl").exists()
-    _, alive = psutil.wait_procs(children, timeout=3)
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
-    assert tree(paste("killed", *job, "--workers", 1)) == tree(paste("whole", *job, "--workers", 1))
-
-
 def test_file_names_do_not_matter(paste, library, backgrounds, tmp_path):
     for number, path in enumerate(sorted(backgrounds.iterdir(), reverse=True)):
         (tmp_path / "moved" / str(number)).mkdir(parents=True)

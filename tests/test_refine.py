@@ -171,10 +171,14 @@ def test_the_colour_rule_takes_flame_and_not_paint_or_lamps():
 @pytest.mark.parametrize(
     ("method", "settings", "losses"),
     [
-        ("fgl", "", "local_adversarial global_adversarial local_l1 global_l1 monce"),
-        ("fgl", "global_stage = false\nfire_mask = false", "local_adversarial local_l1 monce"),
+        ("fgl", "", "local_adversarial global_adversarial local_l1 texture global_l1 monce"),
+        (
+            "fgl",
+            "global_stage = false\nfire_mask = false",
+            "local_adversarial local_l1 texture monce",
+        ),
         ("fgl", "local_stage = false\nmonce = 0\nfire_free = 0", "global_adversarial global_l1"),
-        ("lgc", "", "local_adversarial global_adversarial local_l1"),
+        ("lgc", "", "local_adversarial global_adversarial local_l1 texture"),
     ],
 )
 def test_each_method_and_ablation_trains_and_refines(

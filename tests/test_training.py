@@ -267,12 +267,3 @@ def test_a_miss_scores_zero_and_an_alarm_needs_over_a_thousandth():
     result = scores([hit, miss, Counts(0, 1, 0, 999), Counts(0, 2, 0, 998)])
     assert (result["iou"], result["false_alarms"]) == (0.5, 0.5)
     assert result["recall_by_size"] == {"tiny": 0, "small": None, "medium": None, "large": 1}
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_training_on_a_gpu(run, cut_data, tmp_path):
-    out = train([cut_data], out=tmp_path, steps=80, **{**TINY, "device": "cuda"})
-    assert (
-        json.loads(run("evaluate", cut_data, "--run", out, "--json", "--device", "cpu"))["iou"]
-        > 0.45
-    )

@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from ..datasets.backgrounds import Backgrounds
+from ..datasets.locks import Shard
 from ..datasets.origins import origins
-from ..datasets.output import Shard, claimed
+from ..datasets.output import claimed
 from ..datasets.splits import FEWEST_SOURCES, VALIDATION
 from ..datasets.writing import DATASET, DatasetWriter, Rows
 from ..errors import require_range

@@ -1,15 +1,14 @@
 """Fetching library frames and warping them into the picture."""
 
 import math
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import cv2
 import numpy as np
-from cachetools import LRUCache
 
+from ..cache import ArrayCache
 from ..flames.clip import Clip
 from ..flames.layers import read_layers
 from ..kernels import f32, kernel
@@ -41,11 +40,7 @@ class LibrarySprites:
 
     def __init__(self, clips: Iterable[Clip], cache_bytes: int) -> None:
         self._clips = {clip.id: clip for clip in clips}
-        self._cache: LRUCache[Any, Any] = LRUCache(cache_bytes, lambda held: held[0].nbytes + 500)
-        self._lock = threading.Lock()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return LibrarySprites, (tuple(self._clips.values()), self._cache.maxsize)
+        self._cache = ArrayCache(cache_bytes)
 
     def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
         clip = self._clips[sprite.clip]
@@ -57,19 +52,15 @@ class LibrarySprites:
         return warped(layers, base, scale * 2**halvings, clip.level, sprite, size)
 
     def _shrunk(self, clip: Clip, frame: int, halvings: int) -> tuple[np.ndarray, tuple[int, int]]:
-        with self._lock:
-            held = self._cache.get((clip.id, frame, halvings))
-        if held is None:
-            stored, corner = read_layers(clip.layers_path(frame))
-            pyramid = [_widened(stored.view(np.uint16), _HALF_FLOATS)]
-            for _ in range(_COARSEST):
-                pyramid.append(halved(pyramid[-1]))
-            with self._lock:
-                # Full-size frames would crowd out all the rest, and are seldom wanted twice.
-                for level in range(max(halvings, 1), _COARSEST + 1):
-                    self._cache[clip.id, frame, level] = (pyramid[level], corner)
-            held = (pyramid[halvings], corner)
-        return held
+        if held := self._cache.get((clip.id, frame, halvings)):
+            return held
+        stored, corner = read_layers(clip.layers_path(frame))
+        pyramid = [_widened(stored.view(np.uint16), _HALF_FLOATS)]
+        # Full-size frames would crowd out all the rest, and are seldom wanted twice.
+        for level in range(1, _COARSEST + 1):
+            pyramid.append(halved(pyramid[-1]))
+            self._cache.put((clip.id, frame, level), pyramid[-1], corner)
+        return pyramid[halvings], corner
 
 
 def halvings_for(scale: float) -> int:
@@ -89,11 +80,16 @@ def _widened(bits: np.ndarray, half_floats: np.ndarray) -> np.ndarray:
 def halved(layers: np.ndarray) -> np.ndarray:
     """Each pixel is the mean of four, with nothing beyond an odd side."""
     height, width, _ = layers.shape
-    half = np.zeros(((height + 1) // 2, (width + 1) // 2, 4), np.float32)
+    half, quarter = np.zeros(((height + 1) // 2, (width + 1) // 2, 4), np.float32), f32(0.25)
     for y in range(height):
-        for x in range(width):
+        row, out = layers[y].reshape(-1), half[y >> 1].reshape(-1)
+        for x in range(width // 2):
             for c in range(4):
-                half[y >> 1, x >> 1, c] += f32(0.25) * layers[y, x, c]
+                out[4 * x + c] = (
+                    out[4 * x + c] + quarter * row[8 * x + c] + quarter * row[8 * x + 4 + c]
+                )
+        if width % 2:
+            out[-4:] += quarter * row[-4:]
     return half
 
 

@@ -1,11 +1,12 @@
 """The pictures that flames go on: a folder, one image or a video, known by their content."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from ..cache import ArrayCache
 from ..errors import InputError
 from ..parallel import threaded_map
 from .files import file_hash
@@ -15,15 +16,18 @@ from .videos import Video, is_video
 
 log = logging.getLogger(__name__)
 
+_CACHE = 200 << 20  # bytes
+
 
 @dataclass(frozen=True)
 class Backgrounds:
-    """An index of backgrounds; it holds no pixels."""
+    """An index of backgrounds."""
 
     source: Path
     places: dict[str, Path | int]  # by id: the file, or the video's frame
     groups: dict[str, str]  # by id: shared by near-duplicates, and by all frames of a video
     video: Video | None = None
+    _decoded: ArrayCache = field(default_factory=lambda: ArrayCache(_CACHE))
 
     @classmethod
     def scan(cls, source: Path) -> "Backgrounds":
@@ -59,11 +63,17 @@ class Backgrounds:
 
     def read(self, key: str, shortest: int | None = None) -> np.ndarray:
         """(H, W, 3) uint8 sRGB. A JPEG may come smaller, with sides of at least `shortest`."""
+        if held := self._decoded.get((key, shortest)):
+            return held[0].copy()
         place = self.places[key]
         if isinstance(place, Path):
-            return read_image(place, shortest)
-        assert self.video
-        return self.video.frame(place)
+            picture = read_image(place, shortest)
+        else:
+            assert self.video
+            picture = self.video.frame(place)
+        if len(self.places) * picture.nbytes < 4 * _CACHE:  # or else it would hardly ever be hit
+            self._decoded.put((key, shortest), picture.copy())
+        return picture
 
     def name(self, key: str) -> str:
         """Where the picture is, for people to read."""

@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from ..limits import MAX_PIXELS, MAX_SAMPLE_SIDE, MIN_SIDE
 from .files import visible_files, write_bytes
 
 register_heif_opener()
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # `opened` has its own limit
 log = logging.getLogger(__name__)
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif")

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
@@ -132,7 +132,7 @@ def manifest_rows(folder: Path) -> Iterator[dict[str, Any]]:
                     if not (isinstance(row["id"], str) and isinstance(row["sources"], list)):
                         raise TypeError
                     # An id becomes part of file names, so it may not lead out of their folder.
-                    steps = PureWindowsPath(row["id"])
+                    steps = Path(row["id"])
                     if row["split"] not in SPLITS or steps.anchor or ".." in steps.parts:
                         raise ValueError
                     yield row

@@ -1,21 +1,16 @@
 """Claiming an output folder: resume the same job, refuse another, delete only our own files."""
 
 import json
-import os
 import re
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ..errors import InputError
-from .files import PARTIAL, content_hash, read_versioned, visible_files, write_json
-
-Shard = tuple[int, int]  # I of N, counted from 0
+from .files import PARTIAL, read_versioned, visible_files, write_json
+from .locks import Shard, busy, locked, running_shards
 
 
 @dataclass(frozen=True)
@@ -26,8 +21,9 @@ class OutputFormat:
     name: str
     version: int
     # A regular expression for the relative paths that a job writes. If it has a group `name`, that
-    # must also be one of the job's names.
+    # must also be one of the job's names, or else a number below its `count`.
     files: str
+    count: Callable[[Mapping[str, Any]], float] = lambda job: 0
 
     def read(self, folder: Path) -> dict[str, Any]:
         return read_versioned(folder / self.marker, self.name, self.version)
@@ -56,7 +52,7 @@ def claimed(
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; --out needs a folder.")
     before = kind.read(out) if (out / kind.marker).exists() else None
-    ours = _matching(out, kind, before.get("names", ())) if before else []
+    ours = _matching(out, kind, before) if before else []
     for source in inputs:
         if out.resolve().is_relative_to(source.resolve()):
             raise InputError(f"{out} lies in the input {source}; choose another --out.")
@@ -64,16 +60,11 @@ def claimed(
         if inside and any(path.resolve().is_relative_to(source.resolve()) for path in ours):
             raise InputError(f"the input {source} is part of {out}; choose another --out.")
 
-    lock = content_hash(os.fsencode(f"{Path.home()} {out.resolve()} {shard}"))
-    try:
-        running = FileLock(Path(tempfile.gettempdir()) / f"flamesynth-{lock}.lock").acquire(
-            timeout=0
-        )
-    except Timeout:
-        raise InputError(f"another job is writing {out}; wait for it to end.") from None
-    with running:
-        record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
-        record = json.loads(json.dumps({**record, "names": names} if names else record))
+    record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
+    record = json.loads(json.dumps({**record, "names": names} if names else record))
+    with locked(out, shard):
+        if before is None and (out / kind.marker).exists():  # another job has just started
+            before = kind.read(out)
         new, old = record["job"], (before or record).get("job", {})
         changed = [key for key in {**old, **new} if _set(old.get(key)) != _set(new.get(key))]
         if changed and not overwrite:
@@ -82,12 +73,13 @@ def claimed(
                 "choose another --out, or add --overwrite."
             )
         if not before or changed:
-            _require_room(out, kind, names, ours, may_share=overwrite)
-        if changed:
-            _delete(out, ours)
-        alone = shard[1] == 1  # or else a partial file may be another shard's, still in use
-        for path in out.rglob(f".*.[0-9]*{PARTIAL}") if before and alone else ():
-            path.unlink()
+            _require_room(out, kind, record, ours, may_share=overwrite)
+        litter = list(out.rglob(f".*.[0-9]*{PARTIAL}")) if before else []
+        if changed or litter:
+            alone = not running_shards(out, shard)
+            if changed and not alone:
+                raise busy(out)
+            _delete(out, (ours if changed else []) + (litter if alone else []))
         write_json(out / kind.marker, record)
         yield
 
@@ -99,11 +91,18 @@ def _set(value: Any) -> Any:
     return [*map(_set, value)] if isinstance(value, list) else value
 
 
-def _matching(out: Path, kind: OutputFormat, names: Iterable[str]) -> list[Path]:
-    """The files in `out` that a job with these names would write."""
-    pattern, known = re.compile(kind.files), {None, *names}
-    found = ((path, pattern.fullmatch(path.relative_to(out).as_posix())) for path in _files(out))
-    return [path for path, match in found if match and match.groupdict().get("name") in known]
+def _matching(out: Path, kind: OutputFormat, record: Mapping[str, Any]) -> list[Path]:
+    """The files in `out` that the job of this marker would write."""
+    pattern, names = re.compile(kind.files), set(record.get("names", ()))
+    count = 0 if names else kind.count(record.get("job", {}))
+
+    def written(path: Path) -> bool:
+        match = pattern.fullmatch(path.relative_to(out).as_posix())
+        if not match or (name := match.groupdict().get("name")) is None:
+            return bool(match)
+        return name in names or bool(re.fullmatch("[0-9]{5,7}", name) and int(name) < count)
+
+    return list(filter(written, _files(out)))
 
 
 def _files(out: Path) -> list[Path]:
@@ -111,9 +110,9 @@ def _files(out: Path) -> list[Path]:
 
 
 def _require_room(
-    out: Path, kind: OutputFormat, names: Iterable[str], ours: list[Path], may_share: bool
+    out: Path, kind: OutputFormat, record: Mapping[str, Any], ours: list[Path], may_share: bool
 ) -> None:
-    clashes, occupied = set(_matching(out, kind, names)) - set(ours), bool(_files(out))
+    clashes, occupied = set(_matching(out, kind, record)) - set(ours), bool(_files(out))
     if not ours and kind.marks(out):  # another shard of the job has just started
         return
     if clashes:

@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from ..errors import InputError
+from ..limits import MAX_PIXELS
 from .files import atomic
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".ts")
@@ -38,6 +39,8 @@ class Video:
     def open(cls, path: Path) -> "Video":
         with _container(path) as container:
             stream = container.streams.video[0]
+            if stream.width * stream.height > MAX_PIXELS:
+                raise InputError(f"{path} has over {MAX_PIXELS:,} pixels a frame; shrink it.")
             packets = (packet for packet in container.demux(stream) if packet.size)
             stamps = [p.dts if p.pts is None else p.pts for p in packets if not p.is_discard]
             rate, unit = stream.average_rate or stream.guessed_rate, stream.time_base
@@ -88,8 +91,9 @@ def video_writer(path: Path, frame_rate: float) -> Iterator[Callable[[np.ndarray
     """Yield a function that adds a frame. An odd side gains one pixel, as players need."""
     rate = Fraction(frame_rate).limit_denominator(1001)
     with atomic(path) as partial, av.open(str(partial.resolve()), "w", format="mp4") as container:
-        # One thread, because the encoder's output depends on their number.
-        options = {"crf": "17", "preset": "veryfast", "threads": "1"}
+        # The output would otherwise depend on the number of threads, and on stale memory.
+        same = {"threads": "1", "x264-params": "cpu-independent=1"}
+        options = {"crf": "17", "preset": "veryfast", **same}
         stream = container.add_stream("libx264", rate=rate, options=options)
         stream.pix_fmt = "yuv420p"
         stream.codec_context.colorspace = _BT601

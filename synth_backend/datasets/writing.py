@@ -14,7 +14,8 @@ from ..parallel import behind, parallel_map
 from ..progress import Progress
 from .files import atomic, write_json_lines
 from .images import read_image, write_image, write_mask
-from .output import OutputFormat, Shard
+from .locks import Shard
+from .output import OutputFormat
 from .splits import TRAIN
 from .videos import video_writer
 
@@ -24,8 +25,9 @@ DATASET = OutputFormat(
     "dataset.json",
     "flamesynth-dataset",
     1,
-    r"(images|masks|instances|smoke)/(\d{7}|(?P<name>.+))\.(jpg|png)"
+    r"(images|masks|instances|smoke)/(?P<name>.+)\.(jpg|png)"
     r"|chunks/\d{7}\.jsonl|manifest\.jsonl|video\.mp4",
+    lambda job: job.get("count", 0) * (2 if job.get("fire_free") else 1),  # a scene's twins
 )
 
 Rows = Iterable[Mapping[str, Any]]

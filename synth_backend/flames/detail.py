@@ -10,15 +10,16 @@ from ..kernels import (
     clamp,
     f32,
     i64,
-    interpolate4,
+    inline,
     interpolate8,
     kernel,
     prange,
     smoothstep,
     threaded_kernel,
 )
-from .noise import PERIOD, noise_at, noise_block
+from .noise import PERIOD, noise_at, noise_block, wrapped_texel
 from .radiance import SHEET_EDGE
+from .sampling import sample_points
 from .solver import DETAIL_RISE, FUEL, LAG, SOOT, TEMPERATURE, Solver
 
 EMPTY, SMOKE, FLAME = 0, 1, 2
@@ -138,67 +139,97 @@ def _refine(
     """Fill the voxels of the `wanted` cells, displaced by the small octave, and clear the rest."""
     nz, ny, nx = wanted.shape
     n = voxels.shape[0] // nz
-    for job in prange(ny * nz):
-        cy, cz = divmod(i64(job), nz)  # each thread gets cells of every height
-        work = np.empty((8, n**3), np.float32)
-        for cx in range(nx):
-            kind, held = wanted[cz, cy, cx], contents[cz, cy, cx]
-            contents[cz, cy, cx] = kind
-            if kind != EMPTY:
-                _fill_cell(folded, noise, o, kind == FLAME, cx * n, cy * n, cz * n, n, work, voxels)
-            elif held != EMPTY:
-                voxels[cz * n : cz * n + n, cy * n : cy * n + n, cx * n : cx * n + n] = 0
+    for cy in prange(ny):
+        places, points = np.empty((3, nx * n**3), np.float32), np.empty((3, nx * n**3), np.float32)
+        work, cells = np.empty((3, 4 * nx * n**3), np.float32), np.empty(nx * n**3, np.uint32)
+        for cz in range(nz):
+            row, front, bottom = wanted[cz, cy], i64(cy) * n, cz * n
+            for cx in range(nx):
+                if row[cx] == EMPTY and contents[cz, cy, cx] != EMPTY:
+                    voxels[bottom : bottom + n, front : front + n, cx * n : cx * n + n] = 0
+            contents[cz, cy] = row
+            if row.any():
+                _fill_row(
+                    folded, noise, o, row, front, bottom, n, places, points, cells, work, voxels
+                )
 
 
 @kernel
-def _fill_cell(
+def _fill_row(
     folded: np.ndarray,
     noise: np.ndarray,
     o: _Octave,
-    burning: bool,
-    left: int,
+    row: np.ndarray,
     front: int,
     bottom: int,
     n: int,
+    places: np.ndarray,
+    points: np.ndarray,
+    cells: np.ndarray,
     work: np.ndarray,
     voxels: np.ndarray,
 ) -> None:
-    """Each look-up is done for all voxels in turn, as one voxel's look-ups wait on each other."""
-    x, y, z, lagged = work[0], work[1], work[2], work[3]
-    a, b, c, patch = work[4], work[5], work[6], work[7]
-    pitch = f32(1) / f32(n)
-    first, rough = f32(0.5) * pitch - f32(0.5), min(o.shift * o.texels, f32(1))
+    """One row of cells along X. Each step is done for all its voxels in turn, the flame's first."""
+    pitch, rough = f32(1) / f32(n), min(o.shift * o.texels, f32(1))
+    first, (x, y, z), (px, py, pz) = f32(0.5) * pitch - f32(0.5), _three(places), _three(points)
+    gas, small, fine = _three(work)
+    columns = np.concatenate((_voxel_columns(row, FLAME, n), _voxel_columns(row, SMOKE, n)))
+    count, burning = len(columns) * n * n, np.count_nonzero(row == FLAME) * n**3
     v = 0
-    for k in range(bottom, bottom + n):
-        for j in range(front, front + n):
-            for i in range(left, left + n):
-                at = (f32(i) * pitch + first, f32(j) * pitch + first, f32(k) * pitch + first)
-                x[v], y[v], z[v] = at
-                lagged[v] = (at[2] + interpolate4(folded, at)[3]) * o.texels * f32(_STRETCH) + o.z
+    for i in columns:
+        for k in range(bottom, bottom + n):
+            for j in range(front, front + n):
+                x[v], y[v], z[v] = (
+                    f32(i) * pitch + first,
+                    f32(j) * pitch + first,
+                    f32(k) * pitch + first,
+                )
                 v += 1
-    for v in range(len(x)):
-        small = noise_at(noise, x[v] * o.texels + o.x, y[v] * o.texels + o.y, lagged[v])
-        a[v], b[v], c[v], patch[v] = small
+    for v in range(count):
+        px[v], py[v], pz[v] = x[v], y[v], z[v]
+    sample_points(folded, points, count, cells, gas)
+    lagged = (z[:count] + gas[3 : 4 * count : 4]) * o.texels * f32(_STRETCH) + o.z
+    for v in range(count):
+        px[v] = wrapped_texel(x[v] * o.texels + o.x)
+        py[v] = wrapped_texel(y[v] * o.texels + o.y)
+    for v in range(count):
+        pz[v] = wrapped_texel(lagged[v])
+    sample_points(noise, points, count, cells, small)
     finer, wrinkle = f32(_WRINKLE_TEXELS), f32(_WRINKLE_SHIFT)
-    for v in range(len(x) if burning else 0):  # wrinkles, carried along by the octave above
-        u, w = x[v] * o.texels + o.x + a[v], y[v] * o.texels + o.y + b[v]
-        fine = noise_at(noise, u * finer, w * finer, (lagged[v] + c[v]) * finer)
-        a[v], b[v] = a[v] + wrinkle * fine[0], b[v] + wrinkle * fine[1]
-        c[v], patch[v] = c[v] + wrinkle * fine[2], patch[v] + f32(0.6) * fine[3]
-    fuel, heat, smoke = x, y, z  # the positions are not needed again
-    for v in range(len(x)):
-        at = (x[v] + a[v] * o.shift, y[v] + b[v] * o.shift, z[v] + c[v] * o.shift * f32(1.4))
-        fuel[v], heat[v], smoke[v], _ = interpolate4(folded, at)
-    for v in range(len(x)):
+    for v in range(burning):  # wrinkles, carried along by the octave above
+        px[v] = wrapped_texel((x[v] * o.texels + o.x + small[4 * v]) * finer)
+        py[v] = wrapped_texel((y[v] * o.texels + o.y + small[4 * v + 1]) * finer)
+        pz[v] = wrapped_texel((lagged[v] + small[4 * v + 2]) * finer)
+    sample_points(noise, points, burning, cells, fine)
+    for v in range(4 * burning):
+        small[v] += wrinkle * fine[v]
+    for v in range(count):
+        px[v], py[v] = x[v] + small[4 * v] * o.shift, y[v] + small[4 * v + 1] * o.shift
+        pz[v] = z[v] + small[4 * v + 2] * o.shift * f32(1.4)
+    sample_points(folded, points, count, cells, gas)
+    for v in range(count):
+        fuel, heat, smoke, patch = gas[4 * v], gas[4 * v + 1], gas[4 * v + 2], small[4 * v + 3]
         # Where the sheet is coolest it is quenched, and leaves a streak of soot.
-        streak = smoothstep(0.7, 1.6, -patch[v]) * rough * smoothstep(0.03, 0.1, fuel[v])
-        fuel[v] = clamp(fuel[v], 0, 1) * f32(FULL)
-        heat[v] = clamp(heat[v] * (f32(1) + f32(0.07) * rough * patch[v]), 0, 1) * f32(FULL)
-        smoke[v] = clamp(smoke[v] + f32(_STREAK_SMOKE) * streak, 0, 1) * f32(FULL)
-    v = 0
-    for k in range(bottom, bottom + n):
-        for j in range(front, front + n):
-            for i in range(left, left + n):
-                voxels[k, j, i, 0], voxels[k, j, i, 1] = np.uint16(fuel[v]), np.uint16(heat[v])
-                voxels[k, j, i, 2] = np.uint16(smoke[v])
-                v += 1
+        streak = smoothstep(0.7, 1.6, -patch) * rough * smoothstep(0.03, 0.1, fuel)
+        px[v] = clamp(fuel, 0, 1) * f32(FULL)
+        py[v] = clamp(heat * (f32(1) + f32(0.07) * rough * patch), 0, 1) * f32(FULL)
+        pz[v] = clamp(smoke + f32(_STREAK_SMOKE) * streak, 0, 1) * f32(FULL)
+    for k in range(n):
+        for j in range(n):
+            line = voxels[bottom + k, front + j]
+            for column in range(len(columns)):
+                at, source = np.uint64(columns[column]), np.uint64((column * n + k) * n + j)
+                line[at, 0], line[at, 1] = np.uint16(px[source]), np.uint16(py[source])
+                line[at, 2] = np.uint16(pz[source])
+
+
+@inline
+def _three(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return rows[0], rows[1], rows[2]
+
+
+@kernel
+def _voxel_columns(row: np.ndarray, kind: int, n: int) -> np.ndarray:
+    """The X of every voxel in the row's cells of this kind."""
+    found = np.flatnonzero(row == kind)
+    return np.array([found[v // n] * n + v % n for v in range(len(found) * n)], np.int64)

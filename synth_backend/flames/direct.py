@@ -1,13 +1,15 @@
 """The direct engine: a threaded ray marcher that skips empty space."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from ..kernels import clamp, f32, i64, interpolate4, kernel, prange, threaded_kernel
+from ..kernels import clamp, f32, i64, inline, kernel, prange, threaded_kernel
 from .detail import EMPTY, FLAME, FULL, Volume
 from .domain import Domain
 from .radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
+from .sampling import sample_points
 from .view import View
 
 _TILE = 8  # pixels
@@ -85,68 +87,120 @@ def _march(
     out: np.ndarray,
 ) -> None:
     height, width, _ = out.shape
-    nz, ny, nx = contents.shape
-    rows, columns, _ = bounds.shape
-    n = f32(voxels.shape[0] // nz)
-    strides = (n + f32(2)) // f32(2)  # steps per cell inside the flame
-    fine, one, half = f32(1) / strides, f32(1), f32(0.5)
-    to_table = f32(_TABLE / FULL)
-    for job in prange(rows * columns):
-        column, row = divmod(i64(job), rows)
+    columns = bounds.shape[1]
+    n, one = f32(voxels.shape[0] // contents.shape[0]), f32(1)
+    fine = one / ((n + f32(2)) // f32(2))  # cells per step inside the flame
+    most = _TILE * int((sum(contents.shape) + 4) / fine)  # points, on the rays of a tile's row
+    for job in prange(columns):
         # Interleaved columns share the flame out evenly between the threads.
-        column = column * 2 if column * 2 < columns else (columns - 1 - column) * 2 + 1
-        near, far = np.floor(bounds[row, column, 0]), bounds[row, column, 1]
-        if near > far:
-            continue
-        for j in range(row * _TILE, min(row * _TILE + _TILE, height)):
-            for i in range(column * _TILE, min(column * _TILE + _TILE, width)):
+        column = i64(job) * 2 if job * 2 < columns else (columns - 1 - i64(job)) * 2 + 1
+        points, cells = np.empty((3, most), np.float32), np.empty(most, np.uint32)
+        steps, gas = np.empty(most, np.float32), np.empty((most, 4), np.float32)
+        left, ends = column * _TILE, np.zeros(_TILE + 1, np.uint64)
+        for j in range(height):
+            near, far = np.floor(bounds[j // _TILE, column, 0]), bounds[j // _TILE, column, 1]
+            rays = min(_TILE, width - left) if near <= far else 0
+            for ray in range(rays):
+                i = left + ray
                 a, b = f32((i + 0.5 - width / 2) / focal), f32((height / 2 - j - 0.5) / focal)
                 norm = one / math.sqrt(one + a * a + b * b)
-                dx = (axes[2, 0] + a * axes[0, 0] + b * axes[1, 0]) * norm
-                dy = (axes[2, 1] + a * axes[0, 1] + b * axes[1, 1]) * norm
-                dz = (axes[2, 2] + a * axes[0, 2] + b * axes[1, 2]) * norm
-                red = green = blue = f32(0)
-                last_fuel = last_sum = last_heat = last_smoke = f32(0)
-                clear, t, step = one, near, one
-                while t < far and clear > _OPAQUE:
-                    x, y, z = eye[0] + half + t * dx, eye[1] + half + t * dy, eye[2] + half + t * dz
-                    kind = EMPTY
-                    if 0 <= x < nx and 0 <= y < ny and 0 <= z < nz:
-                        kind = contents[np.uint64(z), np.uint64(y), np.uint64(x)]
-                    if kind == EMPTY:
-                        last_fuel = last_sum = last_smoke = f32(0)
-                        step = one
-                        t += step
-                        continue
-                    fuel, heat, smoke, _ = interpolate4(
-                        voxels, (x * n - half, y * n - half, z * n - half)
-                    )
-                    fuel *= to_table
-                    knot = np.uint32(fuel)
-                    total = sheet[knot, 0] + sheet[knot, 1] * (fuel - f32(knot))
-                    depth, lit = (smoke + last_smoke) * half * f32(smoke_opacity) * step, f32(0)
-                    change = fuel - last_fuel
-                    if total + last_sum > 0:
-                        lit = (total - last_sum) / change if abs(change) > 1 else sheet[knot, 1]
-                        lit *= step
-                        depth += lit * f32(flame_opacity)
-                    # (1 - exp(-depth)) / depth, by a Pade approximant that stays below 1 / depth.
-                    escape = (one + half * depth) / (one + depth * (one + half * depth))
-                    if lit > 0:
-                        # The colour is that of the point in the step that gives most light.
-                        along = (
-                            clamp((f32(_BRIGHTEST_FUEL * _TABLE) - last_fuel) / change, 0, 1)
-                            if abs(change) > 1
-                            else half
-                        )
-                        tone = np.uint32((last_heat + (heat - last_heat) * along) * to_table)
-                        lit *= clear * escape
-                        red += lit * colours[tone, 0]
-                        green += lit * colours[tone, 1]
-                        blue += lit * colours[tone, 2]
-                    clear *= one - depth * escape
-                    last_fuel, last_sum, last_heat, last_smoke = fuel, total, heat, smoke
-                    step = fine if kind == FLAME else one
-                    t += step
-                out[j, i, 0], out[j, i, 1], out[j, i, 2] = red, green, blue
-                out[j, i, 3] = one - clear
+                way = (
+                    (axes[2, 0] + a * axes[0, 0] + b * axes[1, 0]) * norm,
+                    (axes[2, 1] + a * axes[0, 1] + b * axes[1, 1]) * norm,
+                    (axes[2, 2] + a * axes[0, 2] + b * axes[1, 2]) * norm,
+                )
+                ends[ray + 1] = _walk(
+                    contents, eye, way, near, far, fine, n, points, steps, ends[ray]
+                )
+            if rays:
+                sample_points(voxels, points, i64(ends[rays]), cells, gas)
+            for ray in range(rays):
+                span, i = (ends[ray], ends[ray + 1]), left + ray
+                seen = _integrate(
+                    gas, steps, span, sheet, colours, f32(flame_opacity), f32(smoke_opacity)
+                )
+                out[j, i, 0], out[j, i, 1], out[j, i, 2], out[j, i, 3] = seen
+
+
+@inline
+def _walk(
+    contents: np.ndarray,
+    eye: np.ndarray,
+    way: Any,
+    near: float,
+    far: float,
+    fine: float,
+    n: float,
+    points: np.ndarray,
+    steps: np.ndarray,
+    count: Any,
+) -> Any:
+    """Add a ray's points in occupied cells to the `count` so far, and return the new count.
+
+    Points are in voxels. Each has the step that led to it, which is negative out of empty space.
+    """
+    (nz, ny, nx), one, half = contents.shape, f32(1), f32(0.5)
+    ex, ey, ez, t, step = eye[0] + half, eye[1] + half, eye[2] + half, near, -one
+    while t < far and count < np.uint64(len(steps)):
+        x, y, z = ex + t * way[0], ey + t * way[1], ez + t * way[2]
+        kind = EMPTY
+        if (min(x, y, z) >= 0) & (x < f32(nx)) & (y < f32(ny)) & (z < f32(nz)):
+            kind = contents[np.uint32(z), np.uint32(y), np.uint32(x)]
+        if kind == EMPTY:
+            step, t = -one, t + one
+            continue
+        points[0, count], points[1, count], points[2, count] = (
+            x * n - half,
+            y * n - half,
+            z * n - half,
+        )
+        steps[count] = step
+        count += np.uint64(1)
+        if kind == FLAME:
+            step, t = fine, t + fine
+        else:
+            step, t = one, t + one
+    return count
+
+
+@inline
+def _integrate(
+    gas: np.ndarray,
+    steps: np.ndarray,
+    span: Any,
+    sheet: np.ndarray,
+    colours: np.ndarray,
+    flame_opacity: float,
+    smoke_opacity: float,
+) -> Any:
+    """A ray's red, green, blue and opacity, from the fuel, heat and smoke at its points."""
+    one, half, to_table = f32(1), f32(0.5), f32(_TABLE / FULL)
+    red = green = blue = last_fuel = last_sum = last_heat = last_smoke = f32(0)
+    clear = one
+    for v in range(span[0], span[1]):
+        fuel, heat, smoke, step = gas[v, 0] * to_table, gas[v, 1], gas[v, 2], steps[v]
+        if step < 0:
+            step, last_fuel, last_sum, last_smoke = one, f32(0), f32(0), f32(0)
+        knot = np.uint32(fuel)
+        total = sheet[knot, 0] + sheet[knot, 1] * (fuel - f32(knot))
+        depth, lit = (smoke + last_smoke) * half * smoke_opacity * step, f32(0)
+        change = fuel - last_fuel
+        if total + last_sum > 0:
+            lit = ((total - last_sum) / change if abs(change) > 1 else sheet[knot, 1]) * step
+            depth += lit * flame_opacity
+        # (1 - exp(-depth)) / depth, by a Pade approximant that stays below 1 / depth.
+        escape = (one + half * depth) / (one + depth * (one + half * depth))
+        if lit > 0:
+            # The colour is that of the point in the step that gives most light.
+            peak = f32(_BRIGHTEST_FUEL * _TABLE) - last_fuel
+            along = clamp(peak / change, 0, 1) if abs(change) > 1 else half
+            tone = np.uint32((last_heat + (heat - last_heat) * along) * to_table)
+            lit *= clear * escape
+            red += lit * colours[tone, 0]
+            green += lit * colours[tone, 1]
+            blue += lit * colours[tone, 2]
+        clear *= one - depth * escape
+        if clear <= _OPAQUE:
+            break
+        last_fuel, last_sum, last_heat, last_smoke = fuel, total, heat, smoke
+    return red, green, blue, one - clear

@@ -1,5 +1,6 @@
 """A flame library: a folder of clips."""
 
+import math
 from pathlib import Path
 
 from ..datasets.files import visible_files
@@ -7,7 +8,13 @@ from ..datasets.output import OutputFormat
 from ..errors import InputError
 from .clip import CLIP_FILE, CLIP_FILES, Clip
 
-LIBRARY = OutputFormat("library.json", "flamesynth-library", 1, rf"clip-\d{{5}}/{CLIP_FILES}")
+LIBRARY = OutputFormat(
+    "library.json",
+    "flamesynth-library",
+    1,
+    rf"clip-(?P<name>\d{{5}})/{CLIP_FILES}",
+    lambda job: job.get("clips", math.inf),
+)
 
 
 def clip_folder(library: Path, index: int) -> Path:

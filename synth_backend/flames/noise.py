@@ -28,11 +28,11 @@ def noise_block() -> np.ndarray:
 
 
 @inline
-def _wrap(at: float) -> Any:
+def wrapped_texel(at: float) -> Any:
     return f32(at) - f32(PERIOD) * np.floor(f32(at) * f32(1 / PERIOD))
 
 
 @inline
 def noise_at(block: np.ndarray, x: float, y: float, z: float) -> Any:
     """The four channels at any position, in texels."""
-    return interpolate4(block, (_wrap(x), _wrap(y), _wrap(z)))
+    return interpolate4(block, (wrapped_texel(x), wrapped_texel(y), wrapped_texel(z)))

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from ..datasets.images import require_size
-from ..datasets.output import Shard, claimed
+from ..datasets.locks import Shard
+from ..datasets.output import claimed
 from ..errors import require_choice, require_range
 from ..limits import MAX_CLIP_SIDE, MAX_CLIPS, MAX_FRAMES, MAX_GRID, MAX_SEED, MIN_GRID
 from ..parallel import parallel_map, require_workers

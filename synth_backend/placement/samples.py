@@ -15,8 +15,9 @@ from .model import CELLS, SIDE, silhouette
 
 VIEWS = 2  # of each pair; few enough that the frozen backbone's features can be kept
 _ZOOM, _TINT = (0.6, 1.0), 0.12
-_METRES, _METRES_SPREAD = 1.7, 0.6  # a fire's usual height, and the spread of its logarithm
+_METRES, _METRES_SPREAD = 2.2, 0.6  # a fire's usual height, and the spread of its logarithm
 _BASE_SPREAD = 0.06  # of the picture, around the base of a photographed fire
+_FRAMING, _OPEN_GROUND = (0.25, 0.3), 0.15
 _NOTICED = (0.03, 1.2)  # heights over the picture's at which a fire is worth placing
 
 
@@ -50,6 +51,7 @@ class Samples:
             chance = (heights > 0) * np.where(
                 (heights > _NOTICED[0]) & (heights < _NOTICED[1]), 1, 0.2
             )
+            chance = chance * _appeal(support > 0)[rows, columns] * _framing(centres)
             mean, variance = np.log(heights + 1e-3), _METRES_SPREAD**2
         else:
             picture = pair.picture("scarred" if pair.has("scarred") else "backgrounds")
@@ -69,3 +71,14 @@ class Samples:
         flame = silhouette(fires.numbers() == 1)
         parts = (picture, flame, truth.astype(np.float32))
         return np.array(view), *(part[:, ::-1] if view % 2 else part for part in parts)
+
+
+def _appeal(ground: np.ndarray) -> np.ndarray:
+    """Fire needs fuel, so ground at the foot of something counts for more than open ground."""
+    upright = np.pad(~ground, [(2, 0), (0, 0)], "edge")[:-2].astype(np.float32)
+    return np.asarray(_OPEN_GROUND + cv2.GaussianBlur(upright, (0, 0), 1.5))
+
+
+def _framing(centres: np.ndarray) -> np.ndarray:
+    """A camera is aimed at what matters, so a fire is likelier near the middle."""
+    return np.asarray(np.exp(-0.5 * np.square((centres - (0.5, 0.65)) / _FRAMING).sum(axis=-1)))

@@ -29,6 +29,7 @@ class RefinerConfig(Settings):
     fire_mask: bool = setting(True, "Give the generators the fire mask")
     fire_free: float = setting(0.1, "Share of samples with no fire (FGL-GAN's Eq. 3)", 0, 0.9)
     l1: float = setting(500.0, "Weight of the local L1 loss", 0, 10_000)
+    texture: float = setting(1500.0, "Weight of an L1 loss on the local region's slopes", 0, 10_000)
     global_l1: float = setting(500.0, "Weight of an L1 loss on FGL-GAN's global stage", 0, 10_000)
     global_adversarial: float = setting(1.0, "Weight of the global adversarial loss", 0, 100)
     monce: float = setting(0.25, "Weight of FGL-GAN's MoNCE loss; 0 leaves it out", 0, 100)
@@ -52,6 +53,10 @@ class Preset:
 PRESETS = {
     "slim": Preset(RefinerConfig(), 8, 1.5e-3),
     "paper": Preset(
-        RefinerConfig(64, 64, 7, True, 256, 256, l1=100, global_l1=0, monce=1, patches=256), 1, 2e-4
+        RefinerConfig(
+            64, 64, 7, True, 256, 256, l1=100, texture=0, global_l1=0, monce=1, patches=256
+        ),
+        1,
+        2e-4,
     ),
 }

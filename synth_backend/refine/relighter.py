@@ -12,6 +12,7 @@ from ..datasets.annotation import Annotation
 from ..datasets.images import resized
 from ..errors import InputError, require_range
 from ..training.device import autocast, choose_device
+from ..training.loading import stacked
 from .lighting import gathered, no_light, relit
 from .model import load_refiner, planes, refiner_weights
 from .region import Region
@@ -104,9 +105,6 @@ class Relighter:
         if not inputs:
             return []
         with torch.inference_mode(), autocast(self._device):
-            parts = (
-                torch.from_numpy(np.stack(part)).to(self._device)
-                for part in zip(*inputs, strict=True)
-            )
+            parts = (part.to(self._device) for part in stacked(inputs))
             light = generator(*map(planes, parts)).permute(0, 2, 3, 1)
             return list(torch.nn.functional.pad(light, (0, 2)).contiguous().cpu().numpy())

@@ -13,6 +13,7 @@ from .config import RefinerConfig
 from .pairs.store import PairSet
 from .region import Region
 
+_REPAINT = 0.08
 _SCALE_JITTER, _ZOOM = (0.8, 1.25), (0.45, 1.3)  # a zoom over 1 is the whole picture
 
 
@@ -54,6 +55,9 @@ class Samples:
         pictures = [
             p[top : top + size[1], left : left + size[0]] for p in (given, target, mask, own)
         ]
+        if split == TRAIN:  # other paint on the same scene; the flame keeps its colours
+            paint, flame = np.diag(np.exp(dice.rng.normal(0, _REPAINT, 3))), pictures[2]
+            pictures[:2] = (cv2.copyTo(p, flame, cv2.transform(p, paint)) for p in pictures[:2])
         if dice.chance(0.5):
             pictures, x, left = [cv2.flip(p, 1) for p in pictures], left + size[0] - x - wide, 0
         scale = config.local_scale * (dice.log(_SCALE_JITTER) if split == TRAIN else 1)

@@ -77,6 +77,9 @@ class RefinementTask:
             terms[f"{name}_adversarial"] = (weight, judged(critic.judge(source, fake), True))
         if self.refiner.local:
             terms["local_l1"] = (config.l1, (local - crop_target).abs().mean())
+        if self.refiner.local and config.texture:  # or a flat glow would do for a lit surface
+            slopes = ((local - crop_target).diff(dim=axis).abs().mean() for axis in (2, 3))
+            terms["texture"] = (config.texture, torch.stack([*slopes]).sum())
         if self.refiner.whole and config.global_l1:
             terms["global_l1"] = (config.global_l1, (made.final - target).abs().mean())
         if self.contrast and self._encoder:

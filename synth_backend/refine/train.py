@@ -34,6 +34,7 @@ def train_refiner(
     learning_rate: float | None = None,
     seed: int = 0,
     device: str | None = None,
+    compile: bool = False,
     overwrite: bool = False,
 ) -> Path:
     """Train into the folder `out`, and return it. The same call again resumes.
@@ -53,6 +54,8 @@ def train_refiner(
     torch.manual_seed(seed)
     refiner = Refiner(method, config)
     task = RefinementTask(refiner, Samples(data, config, seed), plan.learning_rate, hardware)
+    for part in filter(None, (refiner.local, refiner.whole)) if compile else ():
+        part.compile()
     job = {**refiner.describe(), "data": data.digest}
     fit(
         task,

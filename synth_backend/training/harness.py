@@ -185,7 +185,8 @@ def _save(task: Task, run: Run, clock: Clock, finished: bool) -> None:
     if rank():
         return
     task.network.eval()
-    clock.rows[-1].update(task.review(run.folder, finished))
+    with torch.compiler.set_stance("force_eager"):  # a review sees pictures of many sizes
+        clock.rows[-1].update(task.review(run.folder, finished))
     write_curves(run.folder, clock.rows)
     progress = {"steps": clock.steps, "seconds": round(clock.seconds, 1), "finished": finished}
     about = {**run.about, "real_fire": run.real_fire, **progress}

@@ -6,7 +6,7 @@ from torch import nn
 from ..config import RefinerConfig
 
 LIGHT_CHANNELS = 6  # a gain and an offset for each of red, green and blue
-_RANGES = (0.6, 0.6, 0.6, 0.1, 0.1, 0.1)  # so that both are learned at one pace
+_RANGES = (1.5, 1.5, 1.5, 0.05, 0.05, 0.05)  # so that both are learned at one pace
 
 
 class Generator(nn.Module):

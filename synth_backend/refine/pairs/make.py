@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 from ...datasets.backgrounds import Backgrounds
 from ...datasets.labelled import Dataset
-from ...datasets.output import Shard, claimed
+from ...datasets.locks import Shard
+from ...datasets.output import claimed
 from ...datasets.writing import Chunks
 from ...errors import InputError, require_range
 from ...flames.cycles import worker_command
@@ -96,7 +97,13 @@ def make_pairs(
     chunks = Chunks(out, source.count, chunk_size=source.chunk_size)
     notes = {"real_fire": real_fire}
     with claimed(
-        out, PAIRS, source.record(), overwrite=overwrite, shard=shard, inputs=inputs, notes=notes
+        out,
+        PAIRS,
+        {"count": source.count, **source.record()},
+        overwrite=overwrite,
+        shard=shard,
+        inputs=inputs,
+        notes=notes,
     ):
         chunks.fill(partial(_rows, source, out), shard, workers, ray, progress)
     return out

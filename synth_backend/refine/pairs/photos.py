@@ -1,5 +1,6 @@
 """Pairs from labelled photographs, by SynFAGnet's route: cut, inpaint, paste back."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from ...compose.dice import Dice
 from ...datasets.annotation import grouped
 from ...datasets.example import Example
 from ...datasets.files import content_hash, file_hash
-from ...datasets.images import resized, resized_mask, scaled_to
+from ...datasets.images import resized, resized_mask, scaled_to, size_of
 from ...datasets.labelled import Dataset, split_up
 from ...datasets.splits import TEST, TRAIN
 from ...errors import InputError
@@ -23,7 +24,7 @@ from .store import Pair
 
 _GLOW = 0.2  # of a flame's mean side: how far around it the picture is inpainted too
 _MOST_HOLE = 0.6  # of the picture; past that too little is left to inpaint from
-_DECOYS = 3
+_DECOYS, _DECOY_SCALE = 8, (0.5, 1.5)  # the most; and their sides over the hole's
 _NEAR_BITS = 6  # of 64
 
 
@@ -69,8 +70,8 @@ class PhotoPairs:
             image, mask = _shrunk(example, self.side)
             hole = _hole(mask)
             scarred = background = inpainted(image, hole, self.lama)
-            # The same scar in other places, or a placer would only learn to find the scar.
-            for _ in range(_DECOYS if hole.mean() < _MOST_HOLE / _DECOYS else 1):
+            # Scars in other places too, or a placer would only learn to find the scar.
+            for _ in range(min(_DECOYS, math.ceil(_MOST_HOLE / hole.mean()))):
                 scarred = inpainted(scarred, _moved(hole, dice), self.lama)
             pair = Pair(background, image, mask, image, scarred=scarred)
             yield index, pair, example.split or TRAIN, example.sources[0]
@@ -90,8 +91,11 @@ def _hole(mask: np.ndarray) -> np.ndarray:
 
 
 def _moved(hole: np.ndarray, dice: Dice) -> np.ndarray:
+    """The hole in another place, at another size."""
     x, y, width, height = cv2.boundingRect(hole.view(np.uint8))
-    top, left = int(dice.even((0, len(hole) - height))), int(dice.even((0, hole.shape[1] - width)))
-    moved = np.zeros_like(hole)
-    moved[top : top + height, left : left + width] = hole[y : y + height, x : x + width]
+    size = np.rint(np.multiply((width, height), [dice.log(_DECOY_SCALE) for _ in range(2)]))
+    wide, high = np.clip(size, 1, size_of(hole)).astype(int).tolist()
+    top, left = int(dice.even((0, len(hole) - high))), int(dice.even((0, hole.shape[1] - wide)))
+    moved, shape = np.zeros_like(hole), np.ascontiguousarray(hole[y : y + height, x : x + width])
+    moved[top : top + high, left : left + wide] = resized_mask(shape, (wide, high))
     return moved

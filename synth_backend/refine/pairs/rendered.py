@@ -55,7 +55,7 @@ class RenderedPairs:
 
     def record(self) -> dict[str, Any]:
         textures = self.textures and self.textures.ids
-        return {"rendered": self.count, "side": self.side, "seed": self.seed} | {
+        return {"side": self.side, "seed": self.seed} | {
             "scenes": SCENES_VERSION,
             "textures": textures,
         }

@@ -22,8 +22,9 @@ PAIRS = OutputFormat(
     "pairs.json",
     "flamesynth-pairs",
     1,
-    r"(backgrounds|inputs|targets|masks|local|support|scarred)/\d{7}\.png"
+    r"(backgrounds|inputs|targets|masks|local|support|scarred)/(?P<name>\d{7})\.png"
     r"|chunks/\d{7}\.jsonl|manifest\.jsonl",
+    lambda job: job.get("count", 0),
 )
 
 
