@@ -13,7 +13,7 @@ from synth_backend.flames.vdb import write_vdb
 from .linear import render_linear, set_up_cycles
 from .material import new_volume
 
-SAMPLES = 4
+SAMPLES = 1  # rays go through pixel centres and never scatter, so more would only repeat it
 # Before version 5, Cycles draws each voxel half a voxel further along than OpenVDB says.
 _SAMPLING_OFFSET = 0.5 if bpy.app.version < (5, 0) else 0.0
 

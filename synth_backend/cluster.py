@@ -2,9 +2,11 @@
 
 import logging
 import os
+import socket
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from .errors import InputError, needs_extra
 
@@ -22,8 +24,9 @@ def cluster_map(
     mine = not ray.is_initialized()
     try:
         if mine:
+            _knock(address, ray.util.get_node_ip_address)
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(
             f"no Ray cluster answers at --ray {address}: {error}".splitlines()[0]
         ) from None
@@ -48,6 +51,16 @@ def cluster_map(
     finally:
         if mine:
             ray.shutdown()
+
+
+def _knock(address: str, own_address: Callable[[], str]) -> None:
+    """Ray retries a dead address for many minutes, so try it once first, as Ray will read it."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if place.hostname and place.port:
+        local = place.hostname in ("localhost", "127.0.0.1") and not place.scheme
+        socket.create_connection(
+            (own_address() if local else place.hostname, place.port), 10
+        ).close()
 
 
 def _call(shared: list[Any], folder: str, item: Any) -> Any:

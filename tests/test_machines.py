@@ -1,10 +1,12 @@
 """Ray and torchrun, for real, on loopback."""
 
 import json
+import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -23,11 +25,10 @@ from synth_backend.training.weights import read_tensors
 @pytest.fixture(scope="module")
 def cluster():
     """The address of two nodes of one core each."""
-    pytest.importorskip("ray")
-    from ray.cluster_utils import Cluster
-
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
+        Cluster = pytest.importorskip("ray.cluster_utils").Cluster
         patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
         node = {"num_cpus": 1, "object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
         nodes = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
@@ -43,18 +44,14 @@ def test_a_cluster_that_loses_a_worker_gives_one_machines_bytes(
 
     def kill_one():
         while not (killed or (out / "manifest.jsonl").exists()):
-            family = psutil.Process().children(recursive=True)
-            busy = [
-                p
-                for p in family
-                if p.is_running()
-                and p.status() != "zombie"
-                and "ray::_call" in " ".join(p.cmdline())
-            ]
+            busy = []
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    busy += [process] * ("ray::_call" in " ".join(process.cmdline()))
             if len(busy) == 2 and any(out.glob("chunks/*.jsonl")):
                 busy[0].kill()
                 killed.append(busy[0])
-            time.sleep(0.02)
+            time.sleep(0.05)
 
     threading.Thread(target=kill_one, daemon=True).start()
     paste(library, backgrounds, out, count=800, ray=cluster)
@@ -76,6 +73,13 @@ def test_render_and_pairs_run_on_it_too_and_errors_stay_plain(
         )
 
 
+def test_a_dead_address_is_refused_at_once(cluster, refused, tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = "{}:{}".format(*unused.getsockname())
+        assert "no Ray cluster" in refused("render", "--out", tmp_path, "--ray", address)
+
+
 def test_shards_of_pairs_form_one_folder(cut_data, tmp_path):
     whole = make_pairs(tmp_path / "whole", photos=cut_data, workers=1)
     for index in (1, 0):
@@ -85,6 +89,7 @@ def test_shards_of_pairs_form_one_folder(cut_data, tmp_path):
 
 RANK = """
 import os, sys, json, torch
+from contextlib import suppress
 from pathlib import Path
 from segmentation.task import SegmentationTask
 from segmentation.train import train

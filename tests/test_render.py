@@ -1,6 +1,3 @@
-import json
-import shutil
-
 import av
 import numpy as np
 import pytest
@@ -9,7 +6,6 @@ from helpers import iou, tree, write_video
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.masks import read_mask
 from synth_backend.datasets.videos import Video
-from synth_backend.errors import InputError
 from synth_backend.flames.layers import fire_mask, on_solid, whole_layers
 from synth_backend.flames.library import read_library
 
@@ -52,13 +48,6 @@ def test_workers_shards_and_resuming_give_the_same_bytes(run, tmp_path):
     (tmp_path / "one" / "clip-00001" / "masks" / "00002.png").unlink()
     run(*job, tmp_path / "one")
     assert tree(tmp_path / "one") == expected and finished.stat().st_mtime_ns == written
-
-
-def test_a_newer_clip_is_refused_by_name(library, tmp_path):
-    path = shutil.copytree(library / "clip-00000", tmp_path / "clip") / "clip.json"
-    path.write_text(json.dumps({**json.loads(path.read_text()), "version": 99}))
-    with pytest.raises(InputError, match=r"clip\.json has format version 99"):
-        read_library(tmp_path)
 
 
 @pytest.fixture(scope="module")

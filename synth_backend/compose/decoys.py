@@ -67,7 +67,7 @@ def throw_embers(blaze: Blaze, lights: np.ndarray, hidden: np.ndarray) -> None:
         # Longer streaks are faster. A spent ember starts again from the base, on another course.
         flights, rise = divmod(rise + blaze.age * (0.5 + 30 * streak), _EMBER_FLIGHT)
         side *= math.cos(2.4 * flights)
-        start = np.array([flame.x * width, flame.y * height])
+        start = np.array([flame.x * width, flame.y * height], float)
         start += tall * np.array([(0.15 + 0.15 * rise) * side, -rise])
         end = start + tall * streak * np.array([dice.around(0.6), -1])
         a, b = (tuple(np.rint(point * 16).astype(int).tolist()) for point in (start, end))

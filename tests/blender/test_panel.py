@@ -1,5 +1,6 @@
 import time
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,7 @@ import psutil
 import pytest
 from helpers import tree
 
+from blender_addon.baked import SceneFlame
 from synth_backend.compose.paste import paste
 from synth_backend.datasets.export import export_dataset
 from synth_backend.datasets.images import write_image
@@ -165,3 +167,13 @@ def test_a_worker_takes_the_devices_that_the_preferences_name(bpy, monkeypatch):
     workers = preferences("NONE", "first")
     assert devices.use_named_gpus() and workers.compute_device_type == "OPTIX"
     assert [card.use for card in workers.devices] == [False, True]
+
+
+def test_a_blend_file_of_version_1_keeps_its_settings_and_its_flame(bpy):
+    if bpy.app.version < (4, 5):
+        pytest.skip("the file is from Blender 4.5")
+    bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).parent.parent / "formats/v1/scene.blend"))
+    settings, spec = bpy.context.scene.flamesynth, replace(PRESETS["campfire"], wind=1.5)
+    assert (settings.count, settings.background, settings.spec.get_spec()) == (77, "white", spec)
+    stored = SceneFlame.of(bpy.data.objects["Flame"])
+    assert (stored.grid, stored.spec.shape, stored.spec.wind) == (24, spec.shape, 1.5)
