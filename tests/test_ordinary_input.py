@@ -208,6 +208,12 @@ def test_a_portrait_video_of_odd_size_and_variable_rate(
     assert Video.open(tmp_path / "video" / "video.mp4").duration == pytest.approx(1, abs=0.2)
 
 
+def test_a_manifest_that_has_lost_rows_is_refused(refused, cut_data, tmp_path):
+    data = shutil.copytree(cut_data, tmp_path / "data")
+    (data / "manifest.jsonl").write_text("")
+    assert "lost the row" in refused("train", data, "--out", tmp_path / "out")
+
+
 def test_a_manifest_cannot_lead_a_command_out_of_its_folder(refused, cut_data, tmp_path):
     data = shutil.copytree(cut_data, tmp_path / "data")
     for name in ("../../escaped", str(tmp_path / "escaped")):

@@ -122,5 +122,5 @@ def _understood(what: object) -> Iterator[None]:
         raise
     except KeyError as error:
         raise InputError(f"{what} is not valid COCO: an entry has no {error}.") from None
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(f"{what} is not valid COCO: {error}.") from None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -146,7 +147,7 @@ def _unfinished(folder: Path) -> InputError:
 
 def _with_masks(folder: Path, fire_class: tuple[str, ...], unmasked: bool) -> Dataset:
     record = DATASET.read(folder) if DATASET.marks(folder) else {}
-    rows = manifest_rows(folder) if record else ()
+    job, rows = record.get("job", {}), manifest_rows(folder) if record else ()
     manifest = {row["id"]: (row["split"], tuple(row["sources"])) for row in rows}
     masks, examples, foreign = named_images(folder / "masks"), {}, []
     for name, image in named_images(folder / "images").items():
@@ -162,6 +163,8 @@ def _with_masks(folder: Path, fire_class: tuple[str, ...], unmasked: bool) -> Da
             numbers = folder / "instances" / f"{name}.png"
             label = MaskFile(mask, (), numbers if numbers.exists() else None)
             examples[name] = Example(image, label, *manifest[name])
+        elif "compositor" in job and re.fullmatch("[0-9]{7}", name) and int(name) < job["count"]:
+            raise InputError(f"{folder / MANIFEST} has lost the row, and so the split, of {name}.")
         else:
             examples[name] = Example(image, MaskFile(mask, fire_class))
             foreign.append(mask)

@@ -26,7 +26,8 @@ def rasterised(shape: Any, size: Size, score: float = 1.0) -> Instance:
     """The fire of a COCO segmentation: RLE, or a list of polygons as x, y, x, y in pixels."""
     width, height = size
     if isinstance(shape, dict):
-        if list(shape["size"]) != [height, width]:
+        shape = {**shape, "size": [int(side) for side in shape["size"]]}
+        if shape["size"] != [height, width]:
             raise ValueError("the mask is not of its image's size")
         plain = isinstance(shape["counts"], list)
         mask = coco_masks.decode(coco_masks.frPyObjects(shape, height, width) if plain else shape)
