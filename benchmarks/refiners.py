@@ -52,7 +52,7 @@ ABLATIONS = {
     "no fire mask": {"fire_mask": False},
     "no fire-free samples": {"fire_free": 0},
 }
-ABLATION_STEPS, REAL_MINUTES, CROP = 200, 1.5, 96
+ABLATION_STEPS, REAL_STEPS, CROP = 200, 600, 96
 
 
 def analytic(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -167,7 +167,7 @@ def on_real(data: Path, out: Path) -> None:
     )
     held, methods = test.splits[TRAIN] + test.splits[VALIDATION], usual_methods()
     for name in ("fgl", "lgc"):
-        run = train_refiner([learned], method=name, minutes=REAL_MINUTES, out=out / f"{name}-real")
+        run = train_refiner([learned], method=name, steps=REAL_STEPS, out=out / f"{name}-real")
         methods[f"{name.upper()}-GAN, trained on real pairs"] = Relighter(weights=run, device="cpu")
     sheet(methods, held[::25], out / "real.jpg")
 

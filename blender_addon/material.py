@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from synth_backend.flames.radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
-from synth_backend.flames.vdb import GRIDS
+from synth_backend.flames.vdb import GRIDS, PACKED
 
 BRIGHTNESS, EXTINCTION = "Brightness", "Extinction"  # names of nodes that others look for
 
@@ -40,7 +40,9 @@ def times(tree: Any, value: Any, factor: Any, plus: Any = 0.0) -> Any:
     ]
 
 
-def _flame_material(radiance: Radiance, flame_height: float, brightness: float) -> Any:
+def _flame_material(
+    radiance: Radiance, flame_height: float, brightness: float, packed: bool
+) -> Any:
     """A new material for a flame of this height in metres."""
     material = bpy.data.materials.new("Flame")
     tree = empty_tree(material)
@@ -54,15 +56,19 @@ def _flame_material(radiance: Radiance, flame_height: float, brightness: float) 
             stop.color = (*colour, 1)
         return made.outputs["Color"]
 
-    fuel, heat, smoke = (
-        add_node(tree, "Attribute", {}, attribute_name=n).outputs[2] for n in GRIDS
-    )
+    def grid(name: str) -> Any:
+        return add_node(tree, "Attribute", {}, attribute_name=name).outputs
+
+    if packed:
+        fuel, heat, smoke = add_node(tree, "SeparateXYZ", {0: grid(PACKED)["Color"]}).outputs
+    else:
+        fuel, heat, smoke = (grid(name)[2] for name in GRIDS)
     sheet = ramp(fuel, SHEET_FUEL, np.repeat(SHEET_WEIGHT[:, None], 3, axis=1))
     peak = float(radiance.colours.max())
     colour = ramp(heat, np.linspace(0, 1, len(radiance.colours)), radiance.colours / peak)
     dial = add_node(tree, "Value", {}, name=BRIGHTNESS, label=BRIGHTNESS).outputs[0]
     dial.default_value = brightness
-    strength = times(tree, times(tree, sheet, peak / flame_height), dial)
+    strength = times(tree, sheet, times(tree, dial, peak / flame_height))
     emission = add_node(tree, "Emission", {"Color": colour, "Strength": strength})
     soot = times(tree, smoke, radiance.smoke_opacity / flame_height)
     density = times(tree, sheet, radiance.flame_opacity / flame_height, soot)
@@ -73,10 +79,12 @@ def _flame_material(radiance: Radiance, flame_height: float, brightness: float) 
     return material
 
 
-def new_volume(radiance: Radiance, flame_height: float, brightness: float = 1.0) -> Any:
+def new_volume(
+    radiance: Radiance, flame_height: float, brightness: float = 1.0, packed: bool = False
+) -> Any:
     """Volume data with the flame's material, and no file yet."""
     data = bpy.data.volumes.new("Flame")
-    data.materials.append(_flame_material(radiance, flame_height, brightness))
+    data.materials.append(_flame_material(radiance, flame_height, brightness, packed))
     data.render.space = "OBJECT"  # so that a scaled flame keeps its look
     data.render.clipping = 0
     data.display.density = 8 / flame_height

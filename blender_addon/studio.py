@@ -42,13 +42,15 @@ def draw_with_cycles(fire: Fire, frames: int, scratch: Path) -> Iterator[np.ndar
     pose[:3] = np.column_stack([*(view.axes * [[1], [1], [-1]]), view.position / unit])
     scene.camera.matrix_world = Matrix(pose.tolist())
 
-    flame = bpy.data.objects.new("Flame", new_volume(fire.radiance, 1))
+    flame = bpy.data.objects.new("Flame", new_volume(fire.radiance, 1, packed=True))
     for item in (scene.camera, flame):
         scene.collection.objects.link(item)
     for index, volume in enumerate(fire.volumes(frames)):
         path = scratch / f"frame-{index}.vdb"  # a new name each time: Blender caches by name
         origin, pitch = fire.domain.voxel_layout(volume.refinement)
-        write_vdb(path, volume, (origin - _SAMPLING_OFFSET * pitch) / unit, pitch / unit)
+        write_vdb(
+            path, volume, (origin - _SAMPLING_OFFSET * pitch) / unit, pitch / unit, packed=True
+        )
         flame.data.filepath = str(path)
         yield render_linear(scene, scratch)
         path.unlink()

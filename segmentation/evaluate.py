@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from synth_backend.datasets.annotation import Annotation, Size
-from synth_backend.datasets.coco import CocoLabel
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.files import content_hash, file_hash, write_json
 from synth_backend.datasets.images import named_images, size_of, write_image
@@ -74,7 +73,7 @@ def evaluate(
         about, guess = predictor.about, lambda key, image, size: predictor.find(image, size)
     else:
         named = [*(dataset.examples for dataset in opened.values()), quiet]
-        stored = StoredPredictions(Path(predictions or ""), _names(named, footage), fire_class)
+        stored = StoredPredictions(Path(predictions or ""), named, footage, fire_class)
         guess = lambda key, image, size: stored(key, size_of(image), size)  # noqa: E731
 
     tally, seen = _Tally(guess, progress), set(about.get("seen", ()))
@@ -84,7 +83,7 @@ def evaluate(
         "iou": mean([s["iou"] for s in each.values() if s["iou"] is not None])
     }
     for video in footage:
-        frames = predictor.follow(ahead(video.frames())) if run else _guessed(video, guess)
+        frames = predictor.follow(video.frames()) if run else _guessed(video, guess)
         found = progress(frames, len(video.times), "frame")
         calm = [Counts.of(each.mask, np.zeros_like(each.mask)) for _, each in found]
         hourly = alarms_an_hour([counts.alarm for counts in calm], video.duration, hold)
@@ -124,6 +123,7 @@ class _Tally:
             result["false_alarms_per_hour"] = alarms_an_hour(before, len(before) / rate, hold)
         return result | {
             "synthetic": dataset.synthetic,
+            **({"guessed_masks": dataset.guessed} if dataset.guessed else {}),
             "trained_on": _seen(dataset.examples, seen),
         }
 
@@ -171,22 +171,6 @@ def _part(source: Path | str, fire_class: Sequence[str], split: str | None) -> D
     return replace(dataset, examples=examples)
 
 
-def _names(sets: Sequence[Mapping[str, Example]], footage: list[Video]) -> dict[str, list[str]]:
-    """For each test picture, what other tools may call it: its path, stem, number or COCO id."""
-    names = {}
-    for name, example in (item for examples in sets for item in examples.items()):
-        stem, number = example.image.stem, []
-        if isinstance(example.label, CocoLabel):
-            number = [str(example.label.image_id)]
-        elif stem.isascii() and stem.isdigit():
-            number = [str(int(stem)), frame_name("video", int(stem))]
-        names[str(example.image)] = [name, stem, example.image.name, *number]
-    for video in footage:
-        frames = (frame_name(video.path.stem, index) for index in range(len(video.times)))
-        names |= {name: [name] for name in frames}
-    return names
-
-
 def _guessed(video: Video, guess: Guess) -> Iterator[tuple[np.ndarray, Annotation]]:
     for index, frame in enumerate(video.frames()):
         yield frame, guess(frame_name(video.path.stem, index), frame, size_of(frame))
@@ -203,6 +187,11 @@ def _notes(each: Mapping[str, Any], no_fire: str, known: int, quiet: int) -> Ite
         f"{name} is synthetic: its score says little about real fire."
         for name, result in each.items()
         if result["synthetic"]
+    )
+    yield from (
+        f"{name}: {result['guessed_masks']} masks were guessed from colour."
+        for name, result in each.items()
+        if "guessed_masks" in result
     )
     counts = [(name, result["trained_on"], result["images"]) for name, result in each.items()]
     for name, some, total in [*counts, (no_fire, known, quiet)]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from synth_backend.datasets.annotation import Annotation
 from synth_backend.datasets.files import atomic, file_hash, files_hash
 from synth_backend.datasets.images import (
     decodable,
@@ -91,15 +90,11 @@ def _predict_video(predictor: Predictor, video: Video, out: Path, progress: Prog
         rows = csv.writer(file)
         rows.writerow(["frame", "time", "flame_pixels", "flame_area", "fires", "boxes"])
 
-        def write(index: int, time: float, frame: np.ndarray, found: Annotation) -> None:
+        seen = progress(predictor.follow(video.frames()), len(video.times), "frame")
+        for index, (time, (frame, found)) in enumerate(zip(video.times, seen, strict=False)):
             write_mask(out / "masks" / f"{frame_name(stem, index)}.png", found.mask)
             add_frame(outlined(frame, found.mask, PREDICTION))
             pixels = np.count_nonzero(found.mask)
             boxes = [fire.box for fire in found.fires if fire.score >= CONFIDENT]
             area = f"{pixels / found.mask.size:.6f}"
             rows.writerow([index, f"{time:.4f}", pixels, area, len(boxes), json.dumps(boxes)])
-
-        seen = progress(predictor.follow(ahead(video.frames())), len(video.times), "frame")
-        with behind(write) as write_later:
-            for index, (time, (frame, found)) in enumerate(zip(video.times, seen, strict=False)):
-                write_later(index, time, frame, found)

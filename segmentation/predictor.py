@@ -13,7 +13,8 @@ from synth_backend.datasets.annotation import Annotation, Instance, Size, groupe
 from synth_backend.datasets.images import resized, resized_mask, scaled_to, size_of
 from synth_backend.errors import require_range
 from synth_backend.limits import MAX_SAMPLE_SIDE
-from synth_backend.training.device import choose_device
+from synth_backend.parallel import cores, threaded_map
+from synth_backend.training.device import choose_device, for_inference, one_thread_each
 
 from .model import load_segmenter
 from .networks.interface import Sight
@@ -23,7 +24,8 @@ STILL_DETAIL = 2560  # pixels along the longer side of the closest look at a sti
 _ZOOM = 3.0  # the most from one look to the next; a picture under this many views gets only one
 _TILE, _MARGIN = 768, 48  # pixels
 _SMALL = 64  # pixels in a close look: a larger flame was plain to the look before
-_CPU_FRAMES, _GPU_FRAMES = 3, 16  # in a batch
+_CPU_FRAMES, _GPU_FRAMES = 2, 16  # in a batch
+_CPU_BATCHES, _GPU_BATCHES = 8, 2  # the most that are worked on at once
 
 
 class Predictor:
@@ -36,6 +38,7 @@ class Predictor:
             require_range("--detail", detail, 0, MAX_SAMPLE_SIDE, "pixels")
         self._device, self._detail = choose_device(device), detail
         self._model, self.about = load_segmenter(Path(run), self._device)
+        for_inference(self._model.net.encoder, self._device)
         self._sure = float(self._model.sure)
 
     def __call__(self, image: np.ndarray, size: Size | None = None) -> np.ndarray:
@@ -54,13 +57,19 @@ class Predictor:
 
     def follow(self, frames: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, Annotation]]:
         """Each frame of a video with what `find` gives, though by default with no close looks."""
-        frames, view = iter(frames), self._model.architecture.view
-        count = _CPU_FRAMES if self._device.type == "cpu" else _GPU_FRAMES
-        while batch := list(islice(frames, count)):
-            size = scaled_to(batch[0], view)
-            sights = self._model.see(np.stack([resized(frame, size) for frame in batch]))
-            for frame, sight in zip(batch, sights, strict=True):
-                yield frame, self._found(frame, sight, None, self._detail or 0)
+        frames, cpu = iter(frames), self._device.type == "cpu"
+        batches = iter(lambda: list(islice(frames, _CPU_FRAMES if cpu else _GPU_FRAMES)), [])
+        threads = min(cores(), _CPU_BATCHES if cpu else _GPU_BATCHES)
+        with one_thread_each():
+            for found in threaded_map(self._followed, batches, threads):
+                yield from found
+
+    def _followed(self, frames: list[np.ndarray]) -> list[tuple[np.ndarray, Annotation]]:
+        sights = self._model.see(np.stack([self._model.shown(frame) for frame in frames]))
+        return [
+            (frame, self._found(frame, sight, None, self._detail or 0))
+            for frame, sight in zip(frames, sights, strict=True)
+        ]
 
     def _found(self, image: np.ndarray, sight: Sight, size: Size | None, detail: int) -> Annotation:
         size = size or size_of(image)

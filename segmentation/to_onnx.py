@@ -156,3 +156,4 @@ def _splice(network: onnx.GraphProto, model: onnx.ModelProto) -> None:
     del model.graph.node[:]
     model.graph.node.extend([*nodes[:at], enter, *network.node, leave, *nodes[at + 1 :]])
     model.graph.initializer.extend(network.initializer)
+    model.graph.value_info.extend(network.input)  # or ONNX Runtime's layout pass loses the shapes

@@ -82,11 +82,13 @@ def parallel_map(
         pool.shutdown(kill_workers=True)
 
 
-def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def threaded_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Result]:
     """As `parallel_map`, on a thread a core, for work that lets go of the interpreter's lock."""
-    pool = ThreadPoolExecutor(cores())
+    pool = ThreadPoolExecutor(threads or cores())
     try:
-        yield from _in_order(pool, function, items, 4 * cores())
+        yield from _in_order(pool, function, items, 2 * (threads or cores()))
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synth_backend.colour import to_linear, to_srgb
-from synth_backend.compose.blend import physical, plain
+from synth_backend.compose.blend import Shot
 from synth_backend.compose.burning import Moment
 from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.config import PasteConfig
@@ -43,6 +43,10 @@ def recipe(*fires, **rest):
     return Recipe("train", "", Framing(), fires or (Blaze((FLAME,)),), **rest)
 
 
+def physical(*parts):
+    return Shot("physical", *parts).sample()
+
+
 def test_physical_is_background_times_transmittance_plus_emission():
     sample = physical(recipe(), SCENE, block(opacity=0.5), CLEAR, None)
     expected = 255 * to_srgb(0.5 * to_linear(SCENE[0, 0] / 255) + LIGHT)
@@ -53,7 +57,7 @@ def test_physical_is_background_times_transmittance_plus_emission():
 def test_add_saturates_and_cut_replaces():
     flame = np.rint(255 * to_srgb(LIGHT))
     for blend, expected in (("add", np.minimum(flame + SCENE[0, 0], 255)), ("cut", flame)):
-        sample = plain(recipe(), SCENE, block(), CLEAR, blend)
+        sample = Shot(blend, recipe(), SCENE, block(), CLEAR, None).sample()
         assert np.abs(sample.image[BOX] - expected).max() <= 1
         assert (sample.mask == BOX).all() and (sample.image[~BOX] == SCENE[~BOX]).all()
 

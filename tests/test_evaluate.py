@@ -109,12 +109,12 @@ def test_a_video_gets_a_table_and_alarms_an_hour(
 
 
 def test_a_large_still_keeps_its_small_flame(trained, cut_data, backgrounds):
-    row = next(r for r in manifest(cut_data) if r["boxes"] and 25 < max(r["boxes"][0][2:]) < 50)
+    row = next(r for r in manifest(cut_data) if r["boxes"] and 16 < max(r["boxes"][0][2:]) < 26)
     small, truth = (
         read_image(cut_data / "images" / f"{row['id']}.jpg"),
         read_mask(cut_data / "masks" / f"{row['id']}.png"),
     )
-    large, window = resized(read_image(backgrounds / "1.png"), (2000, 1500)), np.s_[730:, 1490:]
+    large, window = resized(read_image(backgrounds / "1.png"), (2560, 1920)), np.s_[730:, 1490:]
     large[window][: len(small), : small.shape[1]][truth] = small[truth]
     close, far = (
         Predictor(trained, detail=d)(large)[window][: len(small), : small.shape[1]]

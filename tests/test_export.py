@@ -107,7 +107,7 @@ def test_an_export_is_a_dataset_with_its_provenance_and_can_be_replaced(
     assert "different job" in refused("export", data, "--format", "voc", "--out", tmp_path)
     run("export", data, "--format", "voc", "--out", tmp_path, "--overwrite")
     assert [name for name in tree(tmp_path) if name[0].islower()] == ["images/mine.jpg"]
-    assert "not made by" in refused(
+    assert "another --out" in refused(
         "export", data, "--format", "coco", "--out", data, "--overwrite"
     )
 

@@ -44,10 +44,19 @@ def words(tmp_path_factory, library, backgrounds, trained):
     return lambda line: [str(paths.get(word, word)) for word in line.split()]
 
 
-def start(arguments, out, **options):
+def start(arguments, out, room=resource.RLIM_INFINITY, **options):
+    def prepare():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
     command = [sys.executable, "-m", "cli", *arguments, "--out", out]
     return psutil.Popen(
-        command, stderr=subprocess.PIPE, text=True, start_new_session=True, **options
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=prepare,
+        **options,
     )
 
 
@@ -80,11 +89,7 @@ def test_a_job_survives_a_full_disk_a_kill_and_an_interrupt(job, words, run, tmp
     room = max(map(len, whole.values())) // 2  # no file may grow past this
 
     for out in (tmp_path / str(number) for number in range(ROUNDS)):
-        process = start(
-            arguments,
-            out,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
-        )
+        process = start(arguments, out, room)
         message = process.communicate()[1]
         assert process.returncode == 1 and "Error: " in message and "Traceback" not in message
         assert_only_whole_files(out, whole)

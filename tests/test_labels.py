@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from pycocotools import mask as coco_masks
 
+from segmentation.evaluate import evaluate
 from synth_backend.datasets.annotation import Annotation, grouped
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.errors import InputError
@@ -181,3 +182,104 @@ def test_grouping_invents_and_loses_no_pixel(seed, density):
     found = Annotation.of_mask(mask)
     assert not (found.numbers() > 0)[~mask].any()
     assert sum(fire.pixels.sum() for fire in found.whole().fires) == mask.sum()
+
+
+PICTURE = np.zeros((40, 64, 3))
+
+
+def test_two_files_that_label_one_image_are_refused(tmp_path):
+    files = {"a.png": PICTURE, "b.png": PICTURE, "truth.json": coco([{"bbox": [1, 1, 5, 5]}])}
+    with pytest.raises(InputError, match=r"found\.json and .*truth\.json"):
+        Dataset.open(save(tmp_path, {**files, "found.json": coco([])}))
+
+
+def test_roboflows_parent_category_is_no_class(tmp_path):
+    stored = json.loads(coco([{"segmentation": [CORNERS]}], names=["0"]))
+    stored["categories"][0]["supercategory"] = "fire"
+    stored["categories"].append({"id": 0, "name": "fire", "supercategory": "none"})
+    save(tmp_path, {"a.png": PICTURE, "b.png": PICTURE, "all.json": json.dumps(stored)})
+    assert (masks(tmp_path)["a"] == MASK).all()
+
+
+def test_a_class_that_is_unused_in_one_file_still_counts(tmp_path):
+    stored = coco([{"segmentation": [CORNERS]}], names=["humo", "fuego"])
+    with pytest.raises(InputError, match="--fire-class"):
+        Dataset.open(save(tmp_path, {"a.png": PICTURE, "b.png": PICTURE, "all.json": stored}))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"images/{s}/{n}.png": PICTURE, "masks/{s}/{n}.png": MASK},
+        {"{s}/images/{n}.png": PICTURE, "{s}/masks/{n}_gt.png": MASK},
+        {"{s}/{n}.jpg": PICTURE, "{s}/{n}_mask.png": MASK},
+        {"images/{s}/{n}.png": PICTURE, "labels/{s}/{n}.txt": f"0 {POLYGON}"},
+        {
+            "images/{n}.png": PICTURE,
+            "labels/{n}.txt": f"0 {POLYGON}",
+            "{s}.txt": "/elsewhere/images/{n}.png\r\n",
+            "data.yaml": "names: [fire]\ntrain: train.txt\nval: Validation.txt\ntest: ./test.txt",
+        },
+        {
+            "{n}/images/x.png": PICTURE,
+            "{n}/labels/x.txt": f"0 {POLYGON}",
+            "data.yaml": "names: [fire]\ntrain: ../a/images\nval: [b/images]\ntest: c",
+        },
+    ],
+)
+def test_a_users_splits_are_kept(tmp_path, files):
+    for words in ({"n": "a", "s": "train"}, {"n": "b", "s": "Validation"}, {"n": "c", "s": "test"}):
+        filled = {k: v.format(**words) if isinstance(v, str) else v for k, v in files.items()}
+        save(tmp_path, {name.format(**words): content for name, content in filled.items()})
+    examples = sorted(
+        Dataset.open(tmp_path).examples.values(), key=lambda e: (e.image.stem, e.image)
+    )
+    assert [example.split for example in examples] == ["train", "val", "test"]
+    assert all((example.read()[1].mask == MASK).all() for example in examples)
+
+
+def test_a_fire_class_for_another_dataset_leaves_plain_masks_whole(tmp_path):
+    save(tmp_path, {"images/a.png": PICTURE, "masks/a.png": MASK * 255})
+    assert (masks(tmp_path, "fire")["a"] == MASK).all()
+
+
+class TestPredictions:
+    def scores(self, truth, found, *fire_class):
+        report = evaluate([truth], predictions=found, fire_class=fire_class)
+        return report["datasets"][str(truth)]
+
+    @pytest.mark.parametrize(("stems", "number"), [("10", 0), ("75", 7)])
+    def test_results_go_by_id_unless_only_the_stems_fit(self, tmp_path, stems, number):
+        names, box = [f"{stem}.png" for stem in stems], {"bbox": [16, 8, 32, 16]}
+        found = json.dumps([{"image_id": number, "category_id": 1, "score": 0.9, **box}])
+        save(
+            tmp_path / "set", {**dict.fromkeys(names, PICTURE), "t.json": coco([box], images=names)}
+        )
+        save(tmp_path, {"found.json": found})
+        assert self.scores(tmp_path / "set", tmp_path / "found.json")["box_map50"] > 0.99
+
+    @pytest.mark.parametrize(("lines", "score"), [("0", 0), ("1", 1), ("01", 1), ("", 0)])
+    def test_they_share_the_truths_classes_and_may_be_none(self, tmp_path, lines, score):
+        files = {"images/a.png": PICTURE, "labels/a.txt": f"1 {POLYGON}"}
+        truth = save(tmp_path / "set", {**files, "classes.txt": "smoke\nfire"})
+        found = save(tmp_path / "found", {"a.jpg": PICTURE})
+        (found / "labels").mkdir()
+        if lines:
+            save(found, {"labels/a.txt": "".join(f"{kind} {POLYGON} 0.9\n" for kind in lines)})
+        assert self.scores(truth, found)["iou"] == score
+
+    def test_masks_may_have_classes_or_be_probabilities(self, tmp_path):
+        truth = save(tmp_path / "set", {"images/a.png": PICTURE, "masks/a.png": MASK})
+        classes = save(tmp_path / "classes", {"a_mask.png": 2 - MASK})
+        assert self.scores(truth, classes, "1")["iou"] == 1
+        noise = np.random.default_rng(0).integers(0, 40, MASK.shape)
+        for level in (0, 200):
+            chances = save(tmp_path / "chances", {"a.png": noise + level * MASK})
+            assert self.scores(truth, chances)["iou"] == (level > 0)
+
+
+@pytest.mark.parametrize("command", ["export DATA --format coco", "pairs --photos DATA"])
+def test_no_command_writes_among_its_inputs(refused, tmp_path, command):
+    save(tmp_path, {"images/a.JPG": PICTURE, "masks/a.png": MASK[::-1] & MASK})
+    words = [tmp_path if word == "DATA" else word for word in command.split()]
+    assert "is part of" in refused(*words, "--out", tmp_path, "--overwrite")

@@ -76,13 +76,14 @@ class TestEveryModel:
         for before, after in zip(fitted[0].see(images), loaded.see(images), strict=True):
             assert torch.equal(before.logits, after.logits)
 
-    def test_onnx_gives_torchs_masks_at_any_size(self, fitted, run, refused, tmp_path):
+    def test_onnx_gives_torchs_masks_at_any_size(self, fitted, run, refused, tmp_path, monkeypatch):
         command = ("export", fitted[1], "--format", "onnx", "--out", tmp_path / "fire.onnx")
         if fitted[0].architecture.model == "maskrcnn":
             assert "only unet, fcn and deeplabv3" in refused(*command)
             return
         runtime = pytest.importorskip("onnxruntime")
         run(*command)
+        monkeypatch.setattr("synth_backend.training.device.reduced_precision", lambda device: None)
         session, predictor = runtime.InferenceSession(command[-1]), Predictor(fitted[1], "cpu", 0)
         for size in ((64, 64), (41, 30), (301, 275)):
             images = np.stack([resized(image, size) for image in toy_batch()[0]])

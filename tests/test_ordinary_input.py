@@ -16,7 +16,9 @@ from helpers import TINY, iou, manifest
 from PIL import Image
 from pycocotools.coco import COCO
 
+from segmentation.evaluate import evaluate
 from segmentation.train import train
+from synth_backend.compose.paste import paste
 from synth_backend.datasets.images import read_image, resized
 from synth_backend.datasets.masks import read_mask
 from synth_backend.datasets.videos import Video
@@ -76,9 +78,13 @@ def messy(tmp_path_factory, cut_data):
 
 
 def alike(path, image):
+    """Whether it is the same picture the same way up, though grey, outlined or lit."""
     found = read_image(path)
     greys = [np.array(Image.fromarray(each).convert("L"), int) for each in (found, image)]
-    return found.shape == image.shape and np.median(np.abs(greys[0] - greys[1])) < 12
+    edges = [np.diff(grey).ravel() for grey in greys]
+    return found.shape == image.shape and (
+        np.median(np.abs(greys[0] - greys[1])) < 12 or np.corrcoef(*edges)[0, 1] > 0.6
+    )
 
 
 def test_paste(run, messy, library, tmp_path):
@@ -256,3 +262,36 @@ def test_input_past_a_limit_is_refused_within_a_memory_cap(
         timeout=30,
     )
     assert result.returncode == 1 and message in result.stderr and result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("v.mpg", "mpeg2video"),
+        ("v.avi", "libx264"),
+        ("v.MTS", "libx264"),
+        ("v.mp4", "libx264"),
+        ("w.avi", "mpeg4"),
+    ],
+)
+def test_seeking_finds_the_very_frame(tmp_path, name, codec):
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(
+            codec, rate=25, options={"g": "12", "bf": "2"}, width=64, height=48
+        )
+        for level in range(40):
+            picture = np.full((48, 64, 3), 5 * level, np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())
+    video = Video.open(tmp_path / name)
+    assert [video.frame(n).mean() for n in range(40)] == [frame.mean() for frame in video.frames()]
+
+
+def test_refine_refuses_a_bare_video_and_an_export_that_is_lit(
+    run, refused, library, backgrounds, tmp_path
+):
+    video = next(library.rglob("video.mp4"))
+    assert "is a video" in refused("refine", video, "--out", tmp_path / "out")
+    paste(library, backgrounds, tmp_path / "data", count=2)
+    run("export", tmp_path / "data", "--format", "coco", "--out", tmp_path / "coco")
+    assert "has its firelight" in refused("refine", tmp_path / "coco", "--out", tmp_path / "out")

@@ -52,7 +52,9 @@ def develop(light: np.ndarray, camera: Camera) -> np.ndarray:
 def add_noise(image: np.ndarray, sigma: np.ndarray, colour: float, seed: int) -> None:
     """Add noise of (H, W) float32 `sigma` levels in place; `colour` is its chroma's share."""
     starts = np.random.default_rng(seed).integers(_NOISE_SAMPLES, size=len(image))
-    _add_noise(image, sigma, f32(colour), _normal_samples(), starts)
+    _add_noise(
+        image, sigma, f32(colour), _normal_samples(4 * image.shape[1] // _NOISE_SAMPLES + 2), starts
+    )
 
 
 def _bloom(light: np.ndarray, share: float) -> np.ndarray:
@@ -66,8 +68,8 @@ def _bloom(light: np.ndarray, share: float) -> np.ndarray:
 
 
 @cache
-def _normal_samples() -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(_NOISE_SAMPLES, np.float32)
+def _normal_samples(repeats: int) -> np.ndarray:
+    return np.tile(np.random.default_rng(0).standard_normal(_NOISE_SAMPLES, np.float32), repeats)
 
 
 @kernel
@@ -106,13 +108,11 @@ def _develop(
 def _add_noise(
     image: np.ndarray, sigma: np.ndarray, colour: float, samples: np.ndarray, starts: np.ndarray
 ) -> None:
-    for y in range(image.shape[0]):
-        for x in range(image.shape[1]):
-            at = starts[y] + 4 * x
-            shared = samples[(at + 3) & (_NOISE_SAMPLES - 1)]
+    height, width, _ = image.shape
+    for y in range(height):
+        pixels, spread, drawn = image[y].reshape(-1), sigma[y], samples[starts[y] :]
+        for x in range(width):
             for c in range(3):
-                # A clipped channel has no noise left in it.
-                if image[y, x, c] < 255:
-                    noise = shared + colour * samples[(at + c) & (_NOISE_SAMPLES - 1)]
-                    value = f32(image[y, x, c]) + sigma[y, x] * noise + f32(0.5)
-                    image[y, x, c] = np.uint8(clamp(value, 0, 255))
+                level, noise = pixels[3 * x + c], drawn[4 * x + 3] + colour * drawn[4 * x + c]
+                value = np.uint8(clamp(f32(level) + spread[x] * noise + f32(0.5), 0, 255))
+                pixels[3 * x + c] = value if level < 255 else level  # clipping leaves no noise

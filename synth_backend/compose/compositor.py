@@ -29,7 +29,7 @@ from .sprites import LibrarySprites, Sprites
 COMPOSITOR_VERSION = 1  # raise when the same recipe gives another picture
 _ATTEMPTS = 60
 # Bytes of cached frames. Large pictures need the memory, and mostly use uncached full-size frames.
-_CACHE, _LARGE_PICTURES_CACHE, _LARGE = 900 << 20, 300 << 20, 1024
+_CACHE, _LARGE_PICTURES_CACHE, _LARGE = 1050 << 20, 300 << 20, 1024
 
 # Each part of a recipe has dice of its own, so that changing one part's ranges leaves the rest.
 _KIND, _BACKGROUND, _FIRES, _SMOKE, _LIGHT, _DECOYS, _CAMERA = range(7)

@@ -53,14 +53,16 @@ class LibrarySprites:
 
     def _shrunk(self, clip: Clip, frame: int, halvings: int) -> tuple[np.ndarray, tuple[int, int]]:
         if held := self._cache.get((clip.id, frame, halvings)):
-            return held
-        stored, corner = read_layers(clip.layers_path(frame))
-        pyramid = [_widened(stored.view(np.uint16), _HALF_FLOATS)]
-        # Full-size frames would crowd out all the rest, and are seldom wanted twice.
-        for level in range(1, _COARSEST + 1):
-            pyramid.append(halved(pyramid[-1]))
-            self._cache.put((clip.id, frame, level), pyramid[-1], corner)
-        return pyramid[halvings], corner
+            layers, corner = held
+        elif halvings:
+            layers, corner = self._shrunk(clip, frame, halvings - 1)
+            layers = halved(layers)
+        else:
+            layers, corner = read_layers(clip.layers_path(frame))
+        # The whole frame is kept as the file's half floats, from which its first half is soon made.
+        if not held and halvings != 1:
+            self._cache.put((clip.id, frame, halvings), layers, corner)
+        return (layers if halvings else _widened(layers.view(np.uint16), _HALF_FLOATS)), corner
 
 
 def halvings_for(scale: float) -> int:

@@ -1,11 +1,12 @@
 """Reading COCO JSON: a dataset's annotations, or a detector's results."""
 
 import json
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from .example import Example, fire_classes, named_split
 from .files import content_hash, read_text, visible_files
 from .outlines import rasterised
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class CocoLabel:
@@ -25,6 +28,7 @@ class CocoLabel:
     image_id: Any
     entries: tuple[Mapping[str, Any], ...]
     size: Size | None = None  # that the coordinates refer to, if the file says
+    names: Mapping[str, str] = field(default_factory=dict)  # of the file's categories, by id
 
     def __str__(self) -> str:
         return f"image {self.image_id} of {self.source}"
@@ -64,16 +68,20 @@ def read_coco(path: Path, root: Path, fire_class: Collection[str]) -> list[Examp
     return examples
 
 
-def coco_labels(path: Path, fire_class: Collection[str]) -> dict[str, CocoLabel]:
-    """By file name, or for a list of results by image id."""
+def coco_labels(
+    path: Path, fire_class: Collection[str], known: Mapping[str, str] | None = None
+) -> dict[str, CocoLabel]:
+    """By file name, or for a list of results by image id. Those may use `known` categories."""
     with _understood(path):
         stored = json.loads(read_text(path))
         if isinstance(stored, list):
+            fitting = known and all(str(entry["category_id"]) in known for entry in stored)
+            names = dict(known or {}) if fitting else {}
             return {
                 key: CocoLabel(path, key, tuple(entries))
-                for key, entries in _by_image(stored, {}, fire_class, path).items()
+                for key, entries in _by_image(stored, names, fire_class, path).items()
             }
-        names = {str(each["id"]): str(each["name"]) for each in stored.get("categories", ())}
+        names = _categories(stored)
         found, labels = _by_image(stored["annotations"], names, fire_class, path), {}
         if len({str(image["id"]) for image in stored["images"]}) < len(stored["images"]):
             raise ValueError("two images have the same id")
@@ -82,10 +90,24 @@ def coco_labels(path: Path, fire_class: Collection[str]) -> dict[str, CocoLabel]
             name, entries = image["file_name"].replace("\\", "/"), found.pop(str(image["id"]), ())
             if name in labels:
                 raise ValueError(f"it lists {name} twice")
-            labels[name] = CocoLabel(path, image["id"], tuple(entries), size)
+            labels[name] = CocoLabel(path, image["id"], tuple(entries), size, names)
         if found:
             raise ValueError(f"an annotation is for image {min(found)}, which it does not list")
     return labels
+
+
+def _categories(stored: Mapping[str, Any]) -> dict[str, str]:
+    """Their names by id, less the unused parent that Roboflow names after the project."""
+    listed = stored.get("categories", ())
+    parents = {each.get("supercategory") for each in listed if each["id"] != 0}
+    used = any(str(entry["category_id"]) == "0" for entry in stored["annotations"])
+    return {
+        str(each["id"]): str(each["name"])
+        for each in listed
+        if used
+        or (each["id"], each.get("supercategory")) != (0, "none")
+        or each["name"] not in parents
+    }
 
 
 def _by_image(
@@ -94,10 +116,10 @@ def _by_image(
     used = {str(entry["category_id"]) for entry in entries}
     if names and not used <= names.keys():
         raise ValueError(f"category {min(used - names.keys())} is not among its categories")
-    # Some tools add an unused parent category, and name it after the project.
-    named = fire_class or any(name.casefold() in ("fire", "flame") for name in names.values())
-    listed = names if named and names else {key: names.get(key, "") for key in sorted(used)}
+    listed = names or dict.fromkeys(sorted(used), "")
     flames, found = fire_classes(listed, fire_class, path), defaultdict(list)
+    if used and not used & flames:
+        log.warning("%s has annotations, but none of flame's class; see --fire-class.", path)
     for entry in entries:
         if str(entry["category_id"]) in flames:
             found[str(entry["image_id"])].append(entry)

@@ -16,7 +16,11 @@ from .splits import TEST, TRAIN, VALIDATION
 Key = TypeVar("Key")
 
 _FIRE_NAMES = {"fire", "fires", "flame", "flames"}
-_SPLIT_NAMES = {TRAIN: TRAIN, "val": VALIDATION, "valid": VALIDATION, TEST: TEST}
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
 
 
 class Label(Protocol):
@@ -73,4 +77,4 @@ def fire_classes(names: Mapping[Key, str], chosen: Collection[str], source: Path
 def named_split(*names: str) -> str | None:
     """The split that one of these file or folder names stands for, such as `val2017`."""
     words = (word for name in names for word in re.findall("[a-z]+", name.casefold()))
-    return next((_SPLIT_NAMES[w] for w in words if w in _SPLIT_NAMES), None)
+    return next((SPLIT_NAMES[w] for w in words if w in SPLIT_NAMES), None)

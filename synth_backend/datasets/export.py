@@ -54,7 +54,12 @@ def export_dataset(
         (stems[n], e.split, e.sources[0], e.label and e.label.digest()) for n, e in examples.items()
     ]
     job = {"format": format, "smoke": smoke, "dataset": content_hash(repr(contents).encode())}
-    notes = {"real_fire": dataset.real_fire, "synthetic": dataset.synthetic}
+    notes: dict[str, Any] = {"real_fire": dataset.real_fire, "synthetic": dataset.synthetic}
+    made = dataset.record.get("job", {})
+    notes["lit"] = bool(made) and ("refined" in made or made.get("blend") not in ("add", "cut"))
+    if dataset.guessed:
+        notes["guessed_masks"] = dataset.guessed
+        log.warning("%d of these masks were guessed from colour.", dataset.guessed)
     names = list(stems.values())
     with claimed(
         out, EXPORT, job, overwrite=overwrite, inputs=dataset.inputs, names=names, notes=notes

@@ -17,6 +17,7 @@ from pillow_heif import register_heif_opener
 from ..errors import InputError, require_range
 from ..limits import MAX_PIXELS, MAX_SAMPLE_SIDE, MIN_SIDE
 from .files import visible_files, write_bytes
+from .videos import is_video
 
 register_heif_opener()
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # `opened` has its own limit
@@ -37,6 +38,8 @@ def require_size(size: tuple[int, int], max_side: int = MAX_SAMPLE_SIDE) -> None
 
 def image_files(source: Path) -> list[Path]:
     """`source` itself if it is a file, or else every image below it."""
+    if is_video(source):
+        raise InputError(f"{source} is a video, and this needs pictures.")
     if source.is_file():
         return [source]
     if not source.is_dir():

@@ -12,10 +12,10 @@ from ..errors import InputError
 from ..parallel import threaded_map
 from ..provenance import RealFire
 from .coco import coco_files, read_coco
-from .example import Example
-from .files import file_hash
-from .images import named_files, named_images, read_image
-from .masks import MaskFile, require_one_class
+from .example import SPLIT_NAMES, Example
+from .files import file_hash, visible_files
+from .images import IMAGE_SUFFIXES, named_files, named_images, read_image
+from .masks import MaskFile, mask_files
 from .output import OutputFormat
 from .splits import SPLITS, TRAIN, VALIDATION, fingerprint, held_out, near_duplicate_groups
 from .writing import DATASET, MANIFEST
@@ -30,7 +30,7 @@ EXPORT = OutputFormat(
     r"|(?:(?:images|labels)(?:/(?:train|val|test))??|JPEGImages|Annotations|Segmentation(?:Class|Object))"
     r"/(?P<name>[^/]+)\.(?:jpg|png|txt|xml)",
 )
-_MASK_SUFFIXES = ("", "_mask", "_gt")
+MASK_SUFFIXES = ("_mask", "_gt")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Dataset:
     real_fire: RealFire = "unknown"
     synthetic: bool = False
     record: Mapping[str, Any] = field(default_factory=dict)  # dataset.json, if it is our own
+    masked: bool = False  # whether its labels are mask files
+    guessed: int = 0  # how many of those were guessed from colour
 
     @classmethod
     def open(
@@ -49,8 +51,8 @@ class Dataset:
 
         With `unmasked`, an image that lacks its mask is no error, and has no label.
         """
-        if _has_masks(source):
-            return _with_masks(source, tuple(fire_class), unmasked)
+        if pictures := _images_and_masks(source):
+            return _with_masks(source, *pictures, tuple(fire_class), unmasked)
         if DATASET.marks(source):
             raise _unfinished(source)
         suffix = source.suffix.lower() if source.is_file() else None
@@ -64,7 +66,13 @@ class Dataset:
                 f"{source} is not a dataset: it needs images/ and masks/ folders, COCO JSON, "
                 "or YOLO's images/ and labels/."
             )
-        by_file = {example.image: example for example in found}
+        by_file: dict[Path, Example] = {}
+        for example in found:
+            if (other := by_file.setdefault(example.image, example)) is not example:
+                raise InputError(
+                    f"{example.image} is both {other.label} and {example.label}; "
+                    "give the one file that holds the labels, or move the other out."
+                )
         root = Path(os.path.commonpath([path.parent for path in by_file]))
         examples = {name: by_file[path] for name, path in named_files([*by_file], root).items()}
         folder = source.parent if suffix else source
@@ -75,11 +83,6 @@ class Dataset:
         for example in self.examples.values():
             if example.label and not isinstance(example.label, MaskFile):
                 example.outlined()
-
-    @property
-    def masked(self) -> bool:
-        """Whether its labels are mask files."""
-        return _has_masks(self.folder)
 
     @property
     def inputs(self) -> list[Path]:
@@ -95,12 +98,34 @@ def is_dataset(source: Path) -> bool:
     if source.is_file():
         return source.suffix.lower() in (".json", ".yaml", ".yml")
     return (
-        DATASET.marks(source) or _has_masks(source) or is_yolo(source) or bool(coco_files(source))
+        DATASET.marks(source)
+        or is_yolo(source)
+        or bool(_images_and_masks(source) or coco_files(source))
     )
 
 
-def _has_masks(folder: Path) -> bool:
-    return (folder / "images").is_dir() and (folder / "masks").is_dir()
+def _images_and_masks(folder: Path) -> tuple[dict[str, Path], dict[str, Path]] | None:
+    """Each by name: from images/ and masks/, from those in each split's folder, or side by side."""
+    if not folder.is_dir():
+        return None
+    parts = [part for part in sorted(folder.iterdir()) if part.name.casefold() in SPLIT_NAMES]
+    for roots in ([folder], parts):
+        if roots and all((root / kind).is_dir() for root in roots for kind in ("images", "masks")):
+            images, masks = (
+                {
+                    (root.relative_to(folder) / name).as_posix(): path
+                    for root in roots
+                    for name, path in named_images(root / kind).items()
+                }
+                for kind in ("images", "masks")
+            )
+            return images, masks
+    pictures = [path for path in visible_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+    files = named_files(pictures, folder)
+    masks = {name: path for name, path in files.items() if name.endswith(MASK_SUFFIXES)}
+    if not any(name.rpartition("_")[0] in files for name in masks):
+        return None
+    return {name: path for name, path in files.items() if name not in masks}, masks
 
 
 def split_up(examples: Sequence[Example]) -> list[Example]:
@@ -145,30 +170,40 @@ def _unfinished(folder: Path) -> InputError:
     return InputError(f"{folder} is unfinished; run the command that made it again.")
 
 
-def _with_masks(folder: Path, fire_class: tuple[str, ...], unmasked: bool) -> Dataset:
+def _with_masks(
+    folder: Path,
+    images: dict[str, Path],
+    masks: dict[str, Path],
+    fire_class: tuple[str, ...],
+    unmasked: bool,
+) -> Dataset:
     record = DATASET.read(folder) if DATASET.marks(folder) else {}
-    job, rows = record.get("job", {}), manifest_rows(folder) if record else ()
-    manifest = {row["id"]: (row["split"], tuple(row["sources"])) for row in rows}
-    masks, examples, foreign = named_images(folder / "masks"), {}, []
-    for name, image in named_images(folder / "images").items():
+    job, manifest, guessed = record.get("job", {}), {}, 0
+    for row in manifest_rows(folder) if record else ():
+        manifest[row["id"]] = (row["split"], tuple(row["sources"]))
+        guessed += row.get("mask") == "guessed"
+    examples, foreign = {}, {}
+    for name, image in images.items():
         if name.endswith(image.name):
             raise InputError(f"{image} shares its stem with another image; rename one.")
-        mask = next((masks[name + end] for end in _MASK_SUFFIXES if name + end in masks), None)
-        if mask is None and unmasked:
-            examples[name] = Example(image)
-            continue
-        if mask is None:
-            raise InputError(f"{image} needs exactly one mask: {folder / 'masks' / name}.png.")
-        if name in manifest:
+        mask = next((masks[name + e] for e in ("", *MASK_SUFFIXES) if name + e in masks), None)
+        if mask is None and not unmasked:
+            raise InputError(
+                f"{image} needs exactly one mask, named {image.stem} or {image.stem}_mask."
+            )
+        if mask and name in manifest:
             numbers = folder / "instances" / f"{name}.png"
             label = MaskFile(mask, (), numbers if numbers.exists() else None)
             examples[name] = Example(image, label, *manifest[name])
         elif "compositor" in job and re.fullmatch("[0-9]{7}", name) and int(name) < job["count"]:
             raise InputError(f"{folder / MANIFEST} has lost the row, and so the split, of {name}.")
         else:
-            examples[name] = Example(image, MaskFile(mask, fire_class))
-            foreign.append(mask)
-    require_one_class(foreign, fire_class)
+            top, below, _ = name.casefold().partition("/")
+            examples[name] = Example(image, None, SPLIT_NAMES.get(top) if below else None)
+            if mask:
+                foreign[name] = mask
+    for name, label in mask_files(foreign, fire_class).items():
+        examples[name] = replace(examples[name], label=label)
     real_fire = record.get("real_fire", "unknown")
     return Dataset(
         folder,
@@ -176,6 +211,8 @@ def _with_masks(folder: Path, fire_class: tuple[str, ...], unmasked: bool) -> Da
         "unknown" if foreign and real_fire == "none" else real_fire,
         record.get("synthetic", bool(record)),
         record,
+        masked=True,
+        guessed=guessed,
     )
 
 

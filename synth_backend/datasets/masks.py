@@ -1,6 +1,6 @@
 """Reading a mask as people save it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from PIL import Image
 from ..errors import InputError
 from .annotation import Annotation, Size
 from .files import file_hash
-from .images import opened
+from .images import opened, read_image
 
 _MOST_CLASSES = 16  # more levels than this are a soft edge, not classes
 _JPEG_RIPPLE = 32  # an all-background JPEG stays below this level
@@ -26,11 +26,14 @@ class MaskFile:
     path: Path
     fire_class: tuple[str, ...] = ()
     instances: Path | None = None
+    chances: bool = False  # whether its levels are a probability
 
     def __str__(self) -> str:
         return str(self.path)
 
     def read(self, size: Size) -> Annotation:
+        if self.chances:
+            return Annotation.of_mask(read_image(self.path).max(axis=2) > 127)
         mask = read_mask(self.path, self.fire_class)
         if self.instances:
             with opened(self.instances) as image:
@@ -57,23 +60,31 @@ def read_mask(path: Path, fire_class: Collection[str] = ()) -> np.ndarray:
     return [*classes.values()][-1]
 
 
-def require_one_class(paths: Iterable[Path], fire_class: Collection[str]) -> None:
-    """Refuse masks that each hold one value, but not the same one: some may be smoke's."""
+def mask_files(
+    paths: Mapping[str, Path], fire_class: Collection[str], predicted: bool = False
+) -> dict[str, MaskFile]:
+    """A set of masks, all read alike. `predicted` ones may be probabilities.
+
+    Masks that each hold one value, but not the same one, are refused: some may be smoke's.
+    """
     found: dict[str, dict[str, Path]] = {}
-    for path in paths:
+    for path in paths.values():
         kind, classes = _classes(path)
-        if len(classes) > 2 and not fire_class:
-            raise _ambiguous(f"{path} holds", filter(None, classes))
         for name in filter(None, classes):
             found.setdefault(kind, {}).setdefault(name, path)
+    if predicted and "graded" in found:
+        return {name: MaskFile(path, chances=True) for name, path in paths.items()}
     every = {name for names in found.values() for name in names}
-    if fire_class and every and not every & _spelled(fire_class) and not every <= _ON:
+    chosen = tuple(fire_class) if every & _spelled(fire_class) else ()
+    if fire_class and not chosen and not every <= _ON:  # plain ones need no choice
         raise InputError(
             f"no mask holds that --fire-class; they hold {' and '.join(sorted(every))}."
         )
-    for names in () if fire_class else found.values():
-        if len(names) > 1 and not names.keys() <= _ON:
-            raise _ambiguous(" and ".join(map(str, names.values())) + " hold", names)
+    for names in () if chosen else found.values():
+        holders = [*dict.fromkeys(map(str, names.values()))]
+        if len(names) > 1 and (len(holders) < len(names) or not names.keys() <= _ON):
+            raise _ambiguous(" and ".join(holders) + (" hold" if holders[1:] else " holds"), names)
+    return {name: MaskFile(path, chosen) for name, path in paths.items()}
 
 
 def _ambiguous(subject: str, names: Iterable[str]) -> InputError:
@@ -107,7 +118,8 @@ def _classes(path: Path) -> tuple[str, dict[str, np.ndarray]]:
         same = (values == each for each in distinct)
         masks = (mask.all(axis=2) if mask.ndim == 3 else mask for mask in same)
         return kind, classes | dict(zip(map(_name, distinct), masks, strict=True))
-    return "soft", classes | _soft_classes(values, np.asarray(level > peak / 2))
+    kind = "graded" if values.ndim == 2 else "soft"
+    return kind, classes | _soft_classes(values, np.asarray(level > peak / 2))
 
 
 def _soft_classes(values: np.ndarray, marked: np.ndarray) -> dict[str, np.ndarray]:

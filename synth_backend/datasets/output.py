@@ -56,8 +56,12 @@ def claimed(
     for source in inputs:
         if out.resolve().is_relative_to(source.resolve()):
             raise InputError(f"{out} lies in the input {source}; choose another --out.")
-        inside = source.resolve().is_relative_to(out.resolve())
-        if inside and any(path.resolve().is_relative_to(source.resolve()) for path in ours):
+        if not source.resolve().is_relative_to(out.resolve()):
+            continue
+        part = source.resolve().relative_to(out.resolve()).as_posix()
+        samples = (f"{part}/0000000.{end}" for end in ("jpg", "png", "txt"))
+        written = any(re.fullmatch(kind.files, sample) for sample in samples)
+        if written or any(path.resolve().is_relative_to(source.resolve()) for path in ours):
             raise InputError(f"the input {source} is part of {out}; choose another --out.")
 
     record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}

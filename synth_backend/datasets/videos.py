@@ -1,9 +1,11 @@
 """Reading videos, and writing H.264. Frames are (H, W, 3) uint8 sRGB."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import av
@@ -13,7 +15,12 @@ from ..errors import InputError
 from ..limits import MAX_PIXELS
 from .files import atomic
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".ts")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v"),
+    *(".mpg", ".mpeg", ".wmv", ".ts", ".mts", ".m2ts"),
+)
+_SEEKS = (0, 2, 20)  # seconds before a frame, since some formats land late
+_INSTANT = 1e-4  # seconds
 _BT601 = 6  # the matrix that the conversion from RGB uses, as H.264 numbers it
 
 
@@ -39,10 +46,10 @@ class Video:
     def open(cls, path: Path) -> "Video":
         with _container(path) as container:
             stream = container.streams.video[0]
-            if stream.width * stream.height > MAX_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
                 raise InputError(f"{path} has over {MAX_PIXELS:,} pixels a frame; shrink it.")
             packets = (packet for packet in container.demux(stream) if packet.size)
-            stamps = [p.dts if p.pts is None else p.pts for p in packets if not p.is_discard]
+            stamps = [_stamp(p) for p in packets if not p.is_discard]
             rate, unit = stream.average_rate or stream.guessed_rate, stream.time_base
         if not (stamps and rate and unit) or None in stamps:
             raise InputError(f"{path} holds no timed video frames; convert it to MP4.")
@@ -59,15 +66,33 @@ class Video:
             yield from map(_upright, container.decode(video=0))
 
     def frame(self, index: int) -> np.ndarray:
-        """One frame, found by seeking."""
-        wanted = self.start + self.times[index]
+        """One frame. It is counted from a key frame, as some formats give others no true time."""
         with _container(self.path) as container:
             stream = container.streams.video[0]
-            container.seek(int(wanted / (stream.time_base or 1)), stream=stream)
-            for frame in container.decode(stream):
-                if frame.time is None or frame.time >= wanted - 1e-4:
-                    return _upright(frame)
-        return next(frame for at, frame in enumerate(self.frames()) if at == index)
+            unit = stream.time_base or 1
+            for earlier in _SEEKS:
+                container.seek(
+                    int((self.start + max(self.times[index] - earlier, 0)) / unit), stream=stream
+                )
+                packets = dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream))
+                if (key := next(packets, None)) is None or (stamp := _stamp(key)) is None:
+                    continue
+                time = float(stamp * unit) - self.start
+                at = bisect_left(self.times, time - _INSTANT)
+                if at <= index and self.times[at] < time + _INSTANT:
+                    frames = (
+                        frame for packet in chain([key], packets) for frame in packet.decode()
+                    )
+                    from_key = dropwhile(lambda frame: not frame.key_frame, frames)
+                    for frame in islice(from_key, index - at, None):
+                        return _upright(frame)
+        for picture in islice(self.frames(), index, None):
+            return picture
+        raise InputError(f"{self.path} is damaged: frame {index} cannot be decoded.")
+
+
+def _stamp(packet: av.Packet) -> int | None:
+    return packet.dts if packet.pts is None else packet.pts
 
 
 @contextmanager
@@ -95,15 +120,15 @@ def video_writer(path: Path, frame_rate: float) -> Iterator[Callable[[np.ndarray
         same = {"threads": "1", "x264-params": "cpu-independent=1"}
         options = {"crf": "17", "preset": "veryfast", **same}
         stream = container.add_stream("libx264", rate=rate, options=options)
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.colorspace = _BT601
+        codec = stream.codec_context
+        codec.pix_fmt, codec.colorspace = "yuv420p", _BT601
 
         def add_frame(image: np.ndarray) -> None:
             height, width, _ = image.shape
             if height % 2 or width % 2:
                 image = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
-            if not stream.codec_context.is_open:
-                stream.height, stream.width, _ = image.shape
+            if not codec.is_open:
+                codec.height, codec.width, _ = image.shape
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
 
         yield add_frame

@@ -14,8 +14,7 @@ from numba.extending import intrinsic
 from ..kernels import clamp, f32, kernel, lerp
 
 
-@intrinsic
-def _blend(
+def _typed_blend(
     typing_context: Any, grid: Any, at: Any, steps: Any, weights: Any, out: Any, to: Any
 ) -> Any:
     """Store at `out[to:to + 4]` the blend of the eight cells from `grid[at]` on."""
@@ -56,6 +55,9 @@ def _blend(
         return context.get_dummy_value()
 
     return types.void(grid, types.int64, steps, weights, out, types.int64), codegen
+
+
+_blend: Any = intrinsic(_typed_blend)
 
 
 @kernel

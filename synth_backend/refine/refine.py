@@ -12,7 +12,7 @@ from ..datasets.annotation import Annotation
 from ..datasets.example import Example
 from ..datasets.files import content_hash, file_hash, write_bytes
 from ..datasets.images import named_images, opened
-from ..datasets.labelled import Dataset, is_dataset, manifest_rows, split_up
+from ..datasets.labelled import EXPORT, Dataset, is_dataset, manifest_rows, split_up
 from ..datasets.origins import origins
 from ..datasets.output import claimed
 from ..datasets.writing import DATASET, MANIFEST, PARTS, DatasetWriter, write_video_dataset
@@ -112,6 +112,8 @@ def _own(folder: Path, given: Mapping[str, Any]) -> _Work:
 
 def _foreign(source: Path, fire_class: Sequence[str]) -> _Work:
     """Pictures are stored as PNG, so that what the light does not reach stays as it was."""
+    if EXPORT.marks(source) and EXPORT.read(source).get("lit"):
+        raise InputError(f"{source} has its firelight; refine a dataset before you export it.")
     if is_dataset(source):
         dataset = Dataset.open(source, fire_class, unmasked=True)
         guessed = {name for name, e in dataset.examples.items() if dataset.masked and not e.label}

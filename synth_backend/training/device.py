@@ -48,6 +48,13 @@ def autocast(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, dtype, enabled=dtype is not None)
 
 
+def for_inference(model: torch.nn.Module, device: torch.device) -> None:
+    """Store the weights that `autocast` would otherwise convert again in every pass."""
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Conv2d | torch.nn.ConvTranspose2d | torch.nn.Linear):
+            layer.to(reduced_precision(device) or torch.float32)
+
+
 @contextmanager
 def one_thread_each() -> Iterator[None]:
     """For work that is spread over threads already: torch then starts none of its own."""
