@@ -27,7 +27,7 @@ from synth_backend.training.device import choose_device
 
 
 def training_steps(in_memory: bool, **job: object) -> float:
-    """Seconds for the later half of a streamed run's steps, or of the same steps on held batches."""
+    """Seconds a step in the later half of a streamed run, or of the same run on held batches."""
     stream = harness.batches
 
     def held(*arguments):

@@ -80,7 +80,7 @@ def anywhere(dice: Dice) -> Stance:
 
 
 def scars_alone(data: Path, out: Path) -> Path:
-    """Pairs with the test fires' scars on unrelated fire-free pictures, which hold no other clue."""
+    """Pairs with the test fires' scars on unrelated fire-free pictures: the only clue."""
     masks, quiet = (
         image_files(data / "real-dev/photos/masks"),
         image_files(data / "real-dev/no-fire"),

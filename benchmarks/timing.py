@@ -47,7 +47,7 @@ def timed_command(name: str, *arguments: object, **options: object) -> Timing:
 
 
 def timed_call(function: str, *arguments: object, **keywords: object) -> Timing:
-    """The call of `module:name` alone, after its imports. If it returns a float, that is the time."""
+    """The call of `module:name` alone, after its imports. A float it returns is the time."""
     with tempfile.TemporaryDirectory() as folder:
         note = Path(folder) / "call"
         note.write_bytes(pickle.dumps((function, arguments, keywords)))

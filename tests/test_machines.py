@@ -108,7 +108,7 @@ jobs = {
 with joined(torch.device("cpu")):
     for kind, job in jobs.items():
         seen, step = [], kind.step
-        kind.step = lambda task, batch, update: seen.append((task, batch)) or step(task, batch, update)
+        kind.step = lambda *given: seen.append(given[:2]) or step(*given)
         job(out=out / kind.__name__, steps=2, batch=2)
         drawn = [part.sum().item() for _, batch in seen for part in batch]
         state = seen[0][0].network.state_dict()

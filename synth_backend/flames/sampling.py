@@ -64,7 +64,7 @@ _blend: Any = intrinsic(_typed_blend)
 def sample_points(
     grid: np.ndarray, points: np.ndarray, count: int, cells: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill the first `4 * count` floats of `out` from a C-ordered (Z, Y, X, 4) float32 or uint16 grid.
+    """Fill `4 * count` floats of `out` from a C-ordered (Z, Y, X, 4) float32 or uint16 grid.
 
     `points` is (3, N) float32 x, y, z, with cell centres at whole numbers. They are clamped to
     the grid and used up. `cells` is (N,) uint32 to work in.
