@@ -84,6 +84,11 @@ class TestEveryModel:
         runtime = pytest.importorskip("onnxruntime")
         run(*command)
         monkeypatch.setattr("synth_backend.training.device.reduced_precision", lambda device: None)
+        # OpenCV's 8-bit resizing is off by up to a level, which is much to an overfitted network.
+        monkeypatch.setattr(
+            "segmentation.model.resized",
+            lambda image, size: np.rint(resized(np.float32(image), size)).astype(np.uint8),
+        )
         session, predictor = runtime.InferenceSession(command[-1]), Predictor(fitted[1], "cpu", 0)
         for size in ((64, 64), (41, 30), (301, 275)):
             images = np.stack([resized(image, size) for image in toy_batch()[0]])

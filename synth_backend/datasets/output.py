@@ -78,14 +78,22 @@ def claimed(
             )
         if not before or changed:
             _require_room(out, kind, record, ours, may_share=overwrite)
-        litter = list(out.rglob(f".*.[0-9]*{PARTIAL}")) if before else []
-        if changed or litter:
-            alone = not running_shards(out, shard)
-            if changed and not alone:
+        if before:
+            _sweep(out, shard)
+        if changed:
+            if running_shards(out, shard):
                 raise busy(out)
-            _delete(out, (ours if changed else []) + (litter if alone else []))
+            _delete(out, ours)
         write_json(out / kind.marker, record)
         yield
+        _sweep(out, shard)  # a cluster goes on after losing a worker
+
+
+def _sweep(out: Path, shard: Shard) -> None:
+    """Delete what killed processes had half written, unless it may be a running shard's."""
+    litter = list(out.rglob(f".*.[0-9]*{PARTIAL}"))
+    if litter and not running_shards(out, shard):
+        _delete(out, litter)
 
 
 def _set(value: Any) -> Any:
