@@ -1,6 +1,6 @@
 """Installs the built zip in a real Blender window, clicks through the panel and checks the files.
 
-    xvfb-run -s "-screen 0 1500x1500x24" python tests/blender/in_window.py BLENDER ZIP OUT
+    xvfb-run -s "-screen 0 1500x1750x24" python tests/blender/in_window.py BLENDER ZIP OUT
 
 It needs Linux with xdotool, xwd and ImageMagick, and leaves screenshots in OUT. Blender runs this
 same file, and is then driven with real mouse and key events. Python does not say where a button
@@ -34,7 +34,7 @@ def launch(blender, archive, out):
         "import bpy; bpy.context.preferences.view.show_splash = False; bpy.ops.wm.save_userpref()"
     )
     call("--background", "--python-expr", quiet)
-    call("--window-geometry", 0, 0, 1500, 1500, "--python", Path(__file__).resolve(), "--", out)
+    call("--window-geometry", 0, 0, 1500, 1750, "--python", Path(__file__).resolve(), "--", out)
     result = (out / "result.txt").read_text()
     print(result)
     sys.exit(not result.startswith("passed"))
@@ -133,7 +133,7 @@ def clicks(bpy, out):
     bpy.context.view_layer.objects.active = scene.objects["Cube"]
     scene.objects["Cube"].select_set(True)
     bpy.ops.wm.save_as_mainfile(filepath=str(out / "scene.blend"))
-    scene.render.resolution_percentage, scene.cycles.use_denoising = 20, False
+    scene.render.resolution_percentage, scene.cycles.use_denoising = 10, False
     scene.objects["Cube"].scale = (0.5, 0.5, 0.15)
     scene.camera.location *= 0.6
     scene.camera.location.z += 0.7
@@ -166,6 +166,7 @@ def clicks(bpy, out):
     assert not bpy.data.volumes, "undo left the flame behind"
     yield from window.key("ctrl+shift+z")
     assert "Flame" in bpy.data.objects, "redo lost the flame"
+    yield from window.find_buttons()
     yield from window.finish("render_in_scene", (out / "scene/manifest.jsonl").exists)
     assert json.loads(read(out / "scene/manifest.jsonl"))["boxes"], "the scene's mask is empty"
     yield from window.finish("paste", (out / "pasted/manifest.jsonl").exists)
