@@ -15,7 +15,7 @@ from synth_backend.placement.placer import OspPlacer
 from synth_backend.refine.refine import refine
 from synth_backend.refine.train import train_refiner
 
-from .real import default_flames, print_row, rendered_pairs, scored
+from .real import FEW_PAIRS, default_flames, print_row, rendered_pairs, scored
 
 EVERY, SYNTHETIC, STEPS, LOCAL_STEPS = 20, 600, 300, 600  # one photograph in EVERY is used
 SMALL = {"encoder": "mobilenetv3_large_100.ra_in1k", "tune_encoder": True, "crop": 160, "view": 256}
@@ -52,7 +52,7 @@ def synthetic(data: Path, out: Path, blend: str, placed: bool, refiner: str | No
         return folder
     weights = None
     if refiner == "local":
-        pairs, settings = [rendered_pairs(data, out)], {"global_stage": False}
+        pairs, settings = [rendered_pairs(data, out, FEW_PAIRS)], {"global_stage": False}
         weights = train_refiner(
             pairs, method="lgc", settings=settings, steps=LOCAL_STEPS, out=out / "lgc-local"
         )

@@ -9,6 +9,8 @@ from synth_backend.datasets.writing import MANIFEST
 from synth_backend.flames.render import VARIED_CLIPS, render_library
 from synth_backend.refine.pairs.make import make_pairs
 
+FEW_PAIRS = 240  # for short runs
+
 
 def default_flames(out: Path) -> Path:
     """The default library, rendered into out/flames unless it is there."""
@@ -19,9 +21,8 @@ def default_flames(out: Path) -> Path:
 
 def rendered_pairs(data: Path, out: Path, count: int = 960, seed: int = 0) -> Path:
     """By default, the pairs that the shipped weights learned from."""
-    return _pairs(
-        out / f"rendered-{seed}", rendered=count, textures=data / "backgrounds" / "cc0", seed=seed
-    )
+    textures = data / "backgrounds" / "cc0"
+    return _pairs(out / f"rendered-{seed}-{count}", rendered=count, textures=textures, seed=seed)
 
 
 def real_pairs(data: Path, out: Path, part: str) -> Path:

@@ -40,7 +40,7 @@ from synth_backend.training.weights import read_tensors
 
 from .perceptual import mean_lpips
 from .pix2pix import trained_pix2pix
-from .real import default_flames, print_row, real_pairs, rendered_pairs, scored
+from .real import FEW_PAIRS, default_flames, print_row, real_pairs, rendered_pairs, scored
 
 Method = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from a picture and its fire mask
 
@@ -126,7 +126,7 @@ def unseen_scenes(data: Path, out: Path) -> list[StoredPair]:
 
 
 def ablations(data: Path, out: Path) -> None:
-    folder, held = rendered_pairs(data, out), unseen_scenes(data, out)
+    folder, held = rendered_pairs(data, out, FEW_PAIRS), unseen_scenes(data, out)
     quiet = [resized(read_image(p), (256, 256)) for p in image_files(data / "backgrounds" / "cc0")]
     print_row("FGL-GAN", "L1", "LPIPS", "Change to fire-free pictures")
     for name, settings in ABLATIONS.items():

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-# The paper gives no values. These were set on our own composites; all are shares of white.
+# The paper gives no values, so these are ours; all are shares of white.
 _RED, _SATURATION, _BLUE, _BLUE_SPREAD = 0.8, 1.6, 0.0, 0.04
 _FEWEST_PIXELS = 12
 
