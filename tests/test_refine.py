@@ -160,6 +160,13 @@ def test_video_pairs_need_a_fixed_camera_and_a_fire_free_frame(run, refused, tmp
     assert "camera moves" in refused("pairs", "--video", moving, "--out", tmp_path / "b")
     always = write_video(tmp_path / "c.mp4", [burning] * 10)
     assert "--fire-free" in refused("pairs", "--video", always, "--out", tmp_path / "c")
+    dull = np.where(mask[..., None], np.uint8([175, 110, 50]), empty)
+    kindled = write_video(tmp_path / "d.mp4", [dull] * 5 + [burning] * 10)
+    assert "--fire-free" in refused("pairs", "--video", kindled, "--out", tmp_path / "d")
+    half = np.where(np.arange(320)[:, None] < 160, dull * 1.1, burning).astype(np.uint8)
+    by_day = write_video(tmp_path / "e.mp4", [empty] * 5 + [half] * 10)
+    run("pairs", "--video", by_day, "--out", tmp_path / "e")
+    assert iou(read_mask(tmp_path / "e" / "masks" / "0000000.png"), mask) > 0.7
 
 
 def test_the_colour_rule_takes_flame_and_not_paint_or_lamps():

@@ -1,7 +1,8 @@
 """Pairs from a fixed camera's video, by FGL-GAN's route: a fire-free frame is the background."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from .store import Pair
 
 _INTERVAL = 0.2  # seconds between pairs
 _CHANGE = 24  # 8-bit levels by which a flame differs from what was there before
+_DULL = 0.72  # of a flame's usual red, the least in its dull parts; and their most blue over red
+_ORANGE = 80  # 8-bit levels of red over blue
 _FEWEST = 0.0005  # of the pixels, for a frame to count as burning
 _MOST_SHIFT, _SURE_SHIFT = 0.01, 0.1  # of the picture's side; phase correlation's response
 _BLANK = 3  # 8-bit levels of spread: a fade or a title card
@@ -53,7 +56,8 @@ class VideoPairs:
             )
         else:
             quiet = (f for _, f in sampled() if f.std() > _BLANK and not guess_fire_mask(f).any())
-            if (found := next(quiet, None)) is None:
+            found = next(quiet, None)
+            if found is None or _smoulders(found, (frame for _, frame in sampled())):
                 raise InputError(f"no frame of {path} looks fire-free; give one with --fire-free.")
             empty = found
         burning = {n: _moved(f, empty) for n, f in sampled() if _flame(f, empty).mean() > _FEWEST}
@@ -79,9 +83,22 @@ class VideoPairs:
 
 
 def _flame(frame: np.ndarray, background: np.ndarray) -> np.ndarray:
-    return np.asarray(
-        guess_fire_mask(frame) & (cv2.absdiff(frame, background).max(axis=2) > _CHANGE)
-    )
+    """The colour rule's flame, and the new orange that adjoins it: by day much flame is dull."""
+    changed = cv2.absdiff(frame, background).max(axis=2) > _CHANGE
+    sure = changed & guess_fire_mask(frame)
+    if not sure.any():
+        return np.asarray(sure)
+    red, _, blue = cv2.split(frame)
+    dull = (red > _DULL * np.median(red[sure])) & (blue < _DULL * red)
+    count, parts = cv2.connectedComponents((sure | changed & dull).view(np.uint8))
+    return np.asarray((np.bincount(parts[sure], minlength=count) > 0)[parts])
+
+
+def _smoulders(background: np.ndarray, frames: Iterable[np.ndarray]) -> bool:
+    """Whether it is orange where the fire burns, as a flame too dull for the colour rule is."""
+    seat = reduce(np.logical_or, (_flame(frame, background) for frame in frames))
+    red, _, blue = cv2.split(background)
+    return bool((seat & (cv2.subtract(red, blue) > _ORANGE)).mean() > _FEWEST / 2)
 
 
 def _moved(frame: np.ndarray, background: np.ndarray) -> bool:
