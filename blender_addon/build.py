@@ -27,7 +27,7 @@ PYTHONS = {"3.11": "numpy==1.24.3", "3.13": "numpy==2.2.4"}
 MAX_BYTES = 200_000_000  # what extensions.blender.org accepts
 
 REQUIREMENTS = (
-    *("av>=14.1", "cachetools", "filelock", "loky", "numba", "opencv-python-headless<5"),
+    *("av>=14.1", "cachetools", "filelock", "loky>=3.7", "numba", "opencv-python-headless<5"),
     *(
         "openexr>=3.4",
         "pillow",

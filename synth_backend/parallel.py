@@ -69,7 +69,8 @@ def parallel_map(
         workers,
         initializer=_start_worker,
         initargs=(function, os.getpid()),
-        env=dict.fromkeys(_THREAD_LIMITS, threads),
+        # loky would take a filling cache for a leak, and restart its worker at every 300 MB.
+        env={**dict.fromkeys(_THREAD_LIMITS, threads), "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
     )
     try:
         yield from _in_order(pool, _call, items, 8 * workers)

@@ -1,6 +1,7 @@
 """Ray and torchrun, for real, on loopback."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -18,8 +19,20 @@ from synth_backend.compose.paste import paste
 from synth_backend.compose.site import Site
 from synth_backend.errors import InputError
 from synth_backend.flames.render import render_library
+from synth_backend.parallel import parallel_map
 from synth_backend.refine.pairs.make import make_pairs
 from synth_backend.training.weights import read_tensors
+
+
+def test_a_worker_keeps_its_cache_as_that_fills():
+    cache = []
+
+    def fill(_):
+        cache.append(b"x" * (200 << 20) if len(cache) < 3 else b"")
+        time.sleep(0.5)
+        return os.getpid()
+
+    assert len(set(parallel_map(fill, range(14), 2))) <= 2
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from ..parallel import behind, parallel_map
 from ..progress import Progress
-from .files import atomic, write_json_lines
-from .images import read_image, write_image, write_mask
+from .files import atomic, write_bytes, write_json_lines
+from .images import encode_image, read_image, write_image, write_mask
 from .locks import Shard
 from .output import OutputFormat
 from .splits import TRAIN
@@ -125,9 +125,17 @@ class DatasetWriter(Chunks):
     ) -> dict[str, Any]:
         """Save one sample under its number or name, and return the start of its manifest row."""
         name = index if isinstance(index, str) else f"{index:07d}"
-        write_mask(self.folder / "masks" / f"{name}.png", sample.mask)
-        write_image(self.folder / "instances" / f"{name}.png", sample.instances)
-        write_mask(self.folder / "smoke" / f"{name}.png", sample.smoke)
+        labels = (
+            (write_mask, "masks", sample.mask),
+            (write_image, "instances", sample.instances),
+            (write_mask, "smoke", sample.smoke),
+        )
+        for write, part, label in labels:
+            path = self.folder / part / f"{name}.png"
+            if label.any():
+                write(path, label)
+            else:
+                write_bytes(path, _blank_label(label.shape))
         write_image(self.folder / "images" / f"{name}{self.suffix}", sample.image)
         fires = (sample.instances == n for n in range(1, int(sample.instances.max()) + 1))
         return {
@@ -137,6 +145,12 @@ class DatasetWriter(Chunks):
             "boxes": [cv2.boundingRect(fire.view(np.uint8)) for fire in fires],
             "sources": sorted(set(sources)),
         }
+
+
+@lru_cache(16)
+def _blank_label(shape: tuple[int, ...]) -> bytes:
+    """Many labels are empty, and take as long to encode as any."""
+    return encode_image(np.zeros(shape, np.uint8), ".png")
 
 
 def write_video_dataset(

@@ -9,7 +9,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import timm
 import torch
 from torch import nn
 
@@ -32,6 +31,8 @@ class Backbone:
     """The pretrained Swin Transformer. It is frozen, and no weights file holds it."""
 
     def __init__(self, device: torch.device) -> None:
+        import timm  # takes seconds, and only `paste`'s workers need it
+
         with downloading(BACKBONE):
             swin = timm.create_model(
                 BACKBONE, pretrained=True, features_only=True, out_indices=(1, 2, 3)
