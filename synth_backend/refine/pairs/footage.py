@@ -1,8 +1,7 @@
 """Pairs from a fixed camera's video, by FGL-GAN's route: a fire-free frame is the background."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +46,7 @@ class VideoPairs:
                 (n, resized(frame, size)) for n, frame in enumerate(video.frames()) if not n % step
             )
 
+        none_free = InputError(f"no frame of {path} looks fire-free; give one with --fire-free.")
         if isinstance(fire_free, Path):
             empty = resized(read_image(fire_free), size)
         elif fire_free is not None:
@@ -56,11 +56,16 @@ class VideoPairs:
             )
         else:
             quiet = (f for _, f in sampled() if f.std() > _BLANK and not guess_fire_mask(f).any())
-            found = next(quiet, None)
-            if found is None or _smoulders(found, (frame for _, frame in sampled())):
-                raise InputError(f"no frame of {path} looks fire-free; give one with --fire-free.")
+            if (found := next(quiet, None)) is None:
+                raise none_free
             empty = found
-        burning = {n: _moved(f, empty) for n, f in sampled() if _flame(f, empty).mean() > _FEWEST}
+        burning, seat = {}, np.zeros(size[::-1], bool)
+        for number, frame in sampled():
+            seat |= (flame := _flame(frame, empty))
+            if flame.mean() > _FEWEST:
+                burning[number] = _moved(frame, empty)
+        if fire_free is None and _smoulders(empty, seat):
+            raise none_free
         if not burning:
             raise InputError(f"no frame of {path} shows a flame that the fire-free one lacks.")
         if sum(burning.values()) > len(burning) / 2:
@@ -94,9 +99,8 @@ def _flame(frame: np.ndarray, background: np.ndarray) -> np.ndarray:
     return np.asarray((np.bincount(parts[sure], minlength=count) > 0)[parts])
 
 
-def _smoulders(background: np.ndarray, frames: Iterable[np.ndarray]) -> bool:
+def _smoulders(background: np.ndarray, seat: np.ndarray) -> bool:
     """Whether it is orange where the fire burns, as a flame too dull for the colour rule is."""
-    seat = reduce(np.logical_or, (_flame(frame, background) for frame in frames))
     red, _, blue = cv2.split(background)
     return bool((seat & (cv2.subtract(red, blue) > _ORANGE)).mean() > _FEWEST / 2)
 
