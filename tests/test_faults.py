@@ -14,7 +14,7 @@ import torch
 from helpers import tree, write_video
 
 from synth_backend.compose.paste import paste
-from synth_backend.datasets.files import PARTIAL
+from synth_backend.datasets.files import PARTIAL, atomic
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.locks import locked
 from synth_backend.errors import InputError
@@ -187,6 +187,15 @@ def test_jobs_that_share_samples_exclude_each_other(tmp_path, other, overlaps):
         except InputError:
             refused = True
     assert refused == overlaps and not tree(tmp_path)
+
+
+def test_a_job_spares_what_another_is_writing_in_a_folder_below(run, words, tmp_path):
+    job = (*words("paste --flames LIB --backgrounds PHOTOS --count 2"), "--out", tmp_path)
+    run(*job)
+    with locked(tmp_path / "inner", (0, 1)), atomic(tmp_path / "inner" / "video.mp4") as partial:
+        partial.write_bytes(b"half")
+        run(*job)
+        assert partial.read_bytes() == b"half"
 
 
 def test_overwrite_spares_a_running_shard_and_the_users_files(run, refused, words, tmp_path):

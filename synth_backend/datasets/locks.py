@@ -13,6 +13,8 @@ from ..errors import InputError
 
 Shard = tuple[int, int]  # I of N, counted from 0
 
+_LOCKS = ".lock-*-of-*"
+
 
 @contextmanager
 def locked(out: Path, shard: Shard) -> Iterator[None]:
@@ -38,7 +40,7 @@ def locked(out: Path, shard: Shard) -> Iterator[None]:
 def running_shards(out: Path, mine: Shard) -> list[Shard]:
     """The other shards that are at work in `out`. Locks that killed jobs left are cleared."""
     found = []
-    for path in out.glob(".lock-*-of-*"):
+    for path in out.glob(_LOCKS):
         numbers = re.fullmatch(r"\.lock-(\d+)-of-([1-9]\d*)", path.name)
         if numbers and path != _path(out, mine):
             try:
@@ -47,6 +49,11 @@ def running_shards(out: Path, mine: Shard) -> list[Shard]:
             except Timeout:
                 found.append((int(numbers[1]), int(numbers[2])))
     return found
+
+
+def is_held(out: Path) -> bool:
+    """Whether a job has locked this folder, or was killed while it had."""
+    return any(out.glob(_LOCKS))
 
 
 def busy(out: Path) -> InputError:

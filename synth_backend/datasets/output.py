@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import InputError
 from .files import PARTIAL, read_versioned, visible_files, write_json
-from .locks import Shard, busy, locked, running_shards
+from .locks import Shard, busy, is_held, locked, running_shards
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,12 @@ def claimed(
 
 
 def _sweep(out: Path, shard: Shard) -> None:
-    """Delete what killed processes had half written, unless it may be a running shard's."""
-    litter = list(out.rglob(f".*.[0-9]*{PARTIAL}"))
+    """Delete what killed processes had half written, unless it may be a running job's."""
+    litter = [
+        path
+        for path in out.rglob(f".*.[0-9]*{PARTIAL}")
+        if not any(is_held(out / inner) for inner in path.relative_to(out).parents[:-1])
+    ]
     if litter and not running_shards(out, shard):
         _delete(out, litter)
 
