@@ -10,8 +10,8 @@ import numpy as np
 from synth_backend.compose.compositor import Compositor
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.files import content_hash
-from synth_backend.datasets.labelled import split_up
 from synth_backend.datasets.splits import TRAIN, VALIDATION
+from synth_backend.datasets.splitting import split_up
 from synth_backend.errors import InputError
 from synth_backend.provenance import RealFire
 

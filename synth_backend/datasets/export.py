@@ -14,13 +14,15 @@ from ..parallel import threaded_map
 from ..progress import Progress, console_progress
 from .annotation import Annotation, Size
 from .example import Example
+from .exported import EXPORT
 from .files import content_hash, write_bytes
 from .images import encode_image, opened, read_image, size_of
-from .labelled import EXPORT, Dataset, split_up
+from .labelled import Dataset
 from .layouts import LAYOUTS, Item, Layout
 from .masks import read_mask
 from .output import claimed
 from .splits import VALIDATION
+from .splitting import split_up
 
 log = logging.getLogger(__name__)
 

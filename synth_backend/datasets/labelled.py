@@ -3,33 +3,23 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..parallel import threaded_map
 from ..provenance import RealFire
 from .coco import coco_files, read_coco
 from .example import SPLIT_NAMES, Example
-from .files import file_hash, visible_files
-from .images import IMAGE_SUFFIXES, named_files, named_images, read_image
+from .exported import as_exported
+from .files import visible_files
+from .images import IMAGE_SUFFIXES, named_files, named_images
 from .masks import MaskFile, mask_files
-from .output import OutputFormat
-from .splits import SPLITS, TRAIN, VALIDATION, fingerprint, held_out, near_duplicate_groups
+from .splits import SPLITS
 from .writing import DATASET, MANIFEST
 from .yolo import is_yolo, read_yolo
 
-# The marker is hidden, so that tools which look for the one JSON file find the annotations.
-EXPORT = OutputFormat(
-    ".flamesynth.json",
-    "flamesynth-export",
-    1,
-    r"data\.yaml|annotations/instances_(train|val|test)\.json|ImageSets/\w+/(train|val|trainval|test)\.txt"
-    r"|(?:(?:images|labels)(?:/(?:train|val|test))??|JPEGImages|Annotations|Segmentation(?:Class|Object))"
-    r"/(?P<name>[^/]+)\.(?:jpg|png|txt|xml)",
-)
 MASK_SUFFIXES = ("_mask", "_gt")
 
 
@@ -76,7 +66,7 @@ class Dataset:
         root = Path(os.path.commonpath([path.parent for path in by_file]))
         examples = {name: by_file[path] for name, path in named_files([*by_file], root).items()}
         folder = source.parent if suffix else source
-        return cls(folder, examples, *_exported_provenance(folder, examples))
+        return cls(folder, *as_exported(folder, examples))
 
     def require_outlines(self) -> None:
         """Refuse boxes, and damaged label files, now and not in the middle of a job."""
@@ -126,23 +116,6 @@ def _images_and_masks(folder: Path) -> tuple[dict[str, Path], dict[str, Path]] |
     if not any(name.rpartition("_")[0] in files for name in masks):
         return None
     return {name: path for name, path in files.items() if name not in masks}, masks
-
-
-def split_up(examples: Sequence[Example]) -> list[Example]:
-    """The examples, each with a split and with its own content id as its first source.
-
-    Those that have no split yet are split so that near-duplicates stay together.
-    """
-    ids = list(threaded_map(file_hash, (example.image for example in examples)))
-    loose = {key: e.image for key, e in zip(ids, examples, strict=True) if not e.split}
-    prints = threaded_map(lambda path: fingerprint(read_image(path, 64)), loose.values())
-    kept = held_out(near_duplicate_groups(dict(zip(loose, prints, strict=True))))
-    return [
-        replace(
-            e, split=e.split or (VALIDATION if key in kept else TRAIN), sources=(key, *e.sources)
-        )
-        for key, e in zip(ids, examples, strict=True)
-    ]
 
 
 def manifest_rows(folder: Path) -> Iterator[dict[str, Any]]:
@@ -214,11 +187,3 @@ def _with_masks(
         masked=True,
         guessed=guessed,
     )
-
-
-def _exported_provenance(folder: Path, examples: dict[str, Example]) -> tuple[RealFire, bool]:
-    """What `export` noted, as long as nobody has added pictures of their own."""
-    record = EXPORT.read(folder) if EXPORT.marks(folder) else {}
-    ours = {example.image.stem for example in examples.values()} <= set(record.get("names", ()))
-    found: RealFire = record.get("real_fire", "unknown")
-    return found if ours or found == "real" else "unknown", record.get("synthetic", False)

@@ -45,8 +45,11 @@ def claimed(
     inputs: Iterable[Path] = (),
     names: Sequence[str] = (),
     notes: Mapping[str, Any] | None = None,
-) -> Iterator[None]:
-    """Hold `out` for `job`. The marker also stores `notes`, which may differ on a resume."""
+) -> Iterator[Path]:
+    """Hold `out` for `job`, and yield the folder to write in.
+
+    The marker also stores `notes`, which may differ on a resume.
+    """
     if not 0 <= shard[0] < shard[1]:
         raise InputError(f"--shard is {shard[0]}/{shard[1]}; I/N needs I from 0 to N - 1.")
     if out.exists() and not out.is_dir():
@@ -85,7 +88,7 @@ def claimed(
                 raise busy(out)
             _delete(out, ours)
         write_json(out / kind.marker, record)
-        yield
+        yield out
         _sweep(out, shard)  # a cluster goes on after losing a worker
 
 

@@ -10,11 +10,13 @@ from typing import Any
 
 from ..datasets.annotation import Annotation
 from ..datasets.example import Example
+from ..datasets.exported import EXPORT
 from ..datasets.files import content_hash, file_hash, write_bytes
 from ..datasets.images import named_images, opened
-from ..datasets.labelled import EXPORT, Dataset, is_dataset, manifest_rows, split_up
+from ..datasets.labelled import Dataset, is_dataset, manifest_rows
 from ..datasets.origins import origins
 from ..datasets.output import claimed
+from ..datasets.splitting import split_up
 from ..datasets.writing import DATASET, MANIFEST, PARTS, DatasetWriter, write_video_dataset
 from ..errors import InputError
 from ..parallel import threaded_map

@@ -16,8 +16,9 @@ from ...datasets.annotation import grouped
 from ...datasets.example import Example
 from ...datasets.files import content_hash, file_hash
 from ...datasets.images import resized, resized_mask, scaled_to, size_of
-from ...datasets.labelled import Dataset, split_up
+from ...datasets.labelled import Dataset
 from ...datasets.splits import TEST, TRAIN
+from ...datasets.splitting import split_up
 from ...errors import InputError
 from .inpainting import inpainted, lama_session
 from .store import Pair
