@@ -97,7 +97,9 @@ def inspect(run: Path | None, backgrounds: Path | None, **rest: Any) -> None:
 @click.command()
 @click.argument("source", metavar="DATASET|RUN", type=options.EXISTING)
 @click.option(
-    "--format", type=click.Choice(["coco", "yolo", "yolo-seg", "voc", "onnx"]), required=True
+    "--format",
+    type=click.Choice(["coco", "coco-polygons", "yolo", "yolo-seg", "voc", "onnx"]),
+    required=True,
 )
 @click.option("--out", type=options.PATH, required=True, help="Folder, or .onnx file, to write.")
 @click.option("--smoke", is_flag=True, help="Add smoke as a second class.")

@@ -57,17 +57,19 @@ def predict(
     }
     if source.is_file() and not video:
         read_image(source)  # on its own, a damaged image is an error and not one to skip
-    with claimed(out, PREDICTIONS, job, overwrite=overwrite, inputs=[source], names=list(files)):
+    with claimed(
+        out, PREDICTIONS, job, overwrite=overwrite, inputs=[source], names=list(files)
+    ) as folder:
         if video:
-            _predict_video(predictor, video, out, progress)
+            _predict_video(predictor, video, folder, progress)
             return out
         pending = {
-            n: path for n, path in files.items() if not (out / "masks" / f"{n}.png").exists()
+            n: path for n, path in files.items() if not (folder / "masks" / f"{n}.png").exists()
         }
 
         def write(name: str, image: np.ndarray, mask: np.ndarray) -> None:
-            write_image(out / "overlays" / f"{name}.jpg", outlined(image, mask, PREDICTION))
-            write_mask(out / "masks" / f"{name}.png", mask)
+            write_image(folder / "overlays" / f"{name}.jpg", outlined(image, mask, PREDICTION))
+            write_mask(folder / "masks" / f"{name}.png", mask)
 
         with behind(write, 1) as write_later:
             for name, image in progress(

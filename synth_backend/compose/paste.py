@@ -61,8 +61,6 @@ def paste(
             FEWEST_SOURCES,
             FEWEST_SOURCES,
         )
-    # JPEG would alter the pixels that --keep-scene promises to keep.
-    writer = DatasetWriter(out, count, ".png" if keep_scene else ".jpg")
     with (
         claimed(
             out,
@@ -77,9 +75,11 @@ def paste(
                     out, flames=flames, backgrounds=backgrounds, occluder=compositor.site.occluder
                 ),
             },
-        ),
-        compositor.working_in(out),
+        ) as folder,
+        compositor.working_in(folder),
     ):
+        # JPEG would alter the pixels that --keep-scene promises to keep.
+        writer = DatasetWriter(folder, count, ".png" if keep_scene else ".jpg")
         writer.fill(partial(_paste_chunk, compositor, writer), shard, workers, ray, progress)
     return out
 

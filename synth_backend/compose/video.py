@@ -75,7 +75,9 @@ def paste_video(
             out, flames=flames, backgrounds=backgrounds, occluder=compositor.site.occluder
         ),
     }
-    with claimed(out, DATASET, job, overwrite=overwrite, inputs=(flames, backgrounds), notes=notes):
-        shots = filmed(compositor, recipe, timing)
-        write_video_dataset(out, count, rate, recipe.sources, (s.sample for s in shots), progress)
+    with claimed(
+        out, DATASET, job, overwrite=overwrite, inputs=(flames, backgrounds), notes=notes
+    ) as folder:
+        samples = (shot.sample for shot in filmed(compositor, recipe, timing))
+        write_video_dataset(folder, count, rate, recipe.sources, samples, progress)
     return out

@@ -42,19 +42,19 @@ def import_footage(
     if real is None:
         log.warning("With neither --real nor --synthetic, the footage's provenance is unknown.")
     job = {"footage": [file_hash(video.path) for video in opened], "real_fire": real_fire}
-    folders = [clip_folder(out, index) for index in range(len(opened))]
     inputs, notes = [video.path for video in opened], {"real_fire": real_fire}
-    with claimed(out, LIBRARY, job, overwrite=overwrite, inputs=inputs, notes=notes):
+    with claimed(out, LIBRARY, job, overwrite=overwrite, inputs=inputs, notes=notes) as library:
+        folders = [clip_folder(library, index) for index in range(len(opened))]
         items = zip(opened, backdrops, folders, strict=True)
         pending = [item for item in items if not (item[2] / CLIP_FILE).exists()]
         for _ in progress(
             parallel_map(partial(_import, real_fire), pending, workers), len(pending), "clip"
         ):
             pass
-    for video, folder in zip(opened, folders, strict=True):
-        if not Clip.read(folder).height:
-            raise InputError(f"no flame was found in {video.path}.")
-    return folders
+        for video, folder in zip(opened, folders, strict=True):
+            if not Clip.read(folder).height:
+                raise InputError(f"no flame was found in {video.path}.")
+    return [out / folder.name for folder in folders]
 
 
 def _backdrop(video: Video) -> tuple[str, int]:
