@@ -3,27 +3,37 @@
 import io
 import logging
 import math
+import struct
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from pillow_heif import register_heif_opener
 
 from ..errors import InputError, require_range
 from ..limits import MAX_PIXELS, MAX_SAMPLE_SIDE, MIN_SIDE
 from .files import visible_files, write_bytes
+from .profiles import profile_transform
 from .videos import is_video
 
 register_heif_opener()
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # `opened` has its own limit
 log = logging.getLogger(__name__)
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif")
+# Pillow recognises these formats, but has no decoder for them or runs another program.
+_UNREAD = ("BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF")
+IMAGE_SUFFIXES = tuple(
+    suffix
+    for suffix, kind in Image.registered_extensions().items()
+    if kind in (*Image.OPEN, "MPO") and kind not in _UNREAD
+)
+_JPEG_END = b"\xff\xd9"
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, struct.error)
 JPEG_QUALITY = 95
 
 
@@ -38,16 +48,30 @@ def require_size(size: tuple[int, int], max_side: int = MAX_SAMPLE_SIDE) -> None
 
 def image_files(source: Path) -> list[Path]:
     """`source` itself if it is a file, or else every image below it."""
-    if is_video(source):
-        raise InputError(f"{source} is a video, and this needs pictures.")
+    files = media_files(source)
+    images = [path for path in files if not is_video(path)]
+    if not images:
+        raise InputError(f"{files[0]} is a video, and this needs pictures.")
+    for path in filter(is_video, files):
+        log.warning("Skipped: %s is a video, and this needs pictures.", path)
+    return images
+
+
+def media_files(source: Path) -> list[Path]:
+    """`source` itself if it is a file, or else every image and video below it."""
     if source.is_file():
         return [source]
     if not source.is_dir():
         raise InputError(f"{source} does not exist.")
-    files = [path for path in visible_files(source) if path.suffix.lower() in IMAGE_SUFFIXES]
-    if not files:
-        raise InputError(f"{source} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
-    return files
+    found = [p for p in visible_files(source) if p.suffix.lower() in IMAGE_SUFFIXES or is_video(p)]
+    if not found:
+        raise InputError(f"{source} holds no images or videos (.jpg, .png, .mp4 and the like).")
+    return found
+
+
+def named_media(source: Path) -> dict[str, Path]:
+    """As `named_images`, with videos too."""
+    return named_files(media_files(source), source if source.is_dir() else source.parent)
 
 
 def named_images(source: Path) -> dict[str, Path]:
@@ -71,30 +95,84 @@ def named_files(files: list[Path], root: Path) -> dict[str, Path]:
 def opened(
     path: Path, shortest: int | None = None, header_only: bool = False
 ) -> Iterator[Image.Image]:
-    """The upright picture. A JPEG may come smaller, with sides of at least `shortest`."""
-    stream = io.BytesIO(path.read_bytes())  # outside the `try`: an I/O error is no decoding error
+    """The upright picture with its values as stored, which is how a mask is read.
+
+    A JPEG may come smaller, with sides of at least `shortest`.
+    """
+    data = path.read_bytes()  # outside the `try`: an I/O error is no decoding error
     try:
-        with Image.open(stream) as image:
-            if math.prod(image.size) > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if shortest:
-                image.draft("RGB", (shortest, shortest))
-            if not header_only:
-                ImageOps.exif_transpose(image, in_place=True)
+        image = _header(data, shortest)
+        if not header_only:
+            try:
                 image.load()
+            except OSError:
+                if image.format != "JPEG":
+                    raise
+                image = _without_end_marker(data, shortest)
+            with suppress(*_DAMAGE, TypeError):  # bad EXIF does not spoil the pixels
+                ImageOps.exif_transpose(image, in_place=True)
     except Image.DecompressionBombError:
         raise UndecodableError(f"{path} has over {MAX_PIXELS:,} pixels; shrink it.") from None
-    except (OSError, ValueError, SyntaxError, EOFError):
+    except _DAMAGE:
         raise UndecodableError(f"{path} is damaged or is not an image.") from None
     yield image
 
 
+def _header(data: bytes, shortest: int | None = None) -> Image.Image:
+    image = Image.open(io.BytesIO(data))
+    if math.prod(image.size) > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if shortest:
+        image.draft("RGB", (shortest, shortest))
+    return image
+
+
+def _without_end_marker(data: bytes, shortest: int | None) -> Image.Image:
+    """A JPEG is whole if the bytes that follow it make no difference to its pixels."""
+    data = data.removesuffix(_JPEG_END[:1])
+    ended = _header(data + _JPEG_END, shortest)
+    # Only a progressive one cannot be decoded at all until its end marker comes.
+    padding = bytes(range(1, 255, 7)) + _JPEG_END * bool(ended.info.get("progressive"))
+    if ended.tobytes() != _header(data + padding, shortest).tobytes():
+        raise EOFError
+    return ended
+
+
 def read_image(path: Path, shortest: int | None = None) -> np.ndarray:
-    """The picture as it is shown, whatever its mode; see `opened` for `shortest`."""
+    """The picture as it is shown, whatever its mode and colours; see `opened` for `shortest`."""
     with opened(path, shortest) as image:
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        transform, image = profile_transform(image), _eight_bit(image)
+        if transform:
+            return np.array(transform.apply(image.convert(transform.input_mode)))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def read_values(path: Path) -> np.ndarray:
+    """(H, W, 3) uint8 of a picture that holds numbers, to which no colour profile applies."""
+    with opened(path) as image:
+        return np.array(_eight_bit(image).convert("RGB"))
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
+        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image
+
+
+def is_plain(path: Path) -> bool:
+    """Whether it is an upright RGB JPEG or PNG, which other tools read as `read_image` does."""
+    data = path.read_bytes()
+    try:
+        image = _header(data, shortest=1)  # which keeps any decoding brief
+        if image.format not in ("JPEG", "PNG") or image.mode != "RGB" or profile_transform(image):
+            return False
+        if not data.endswith(_JPEG_END):
+            image.load()
+    except (*_DAMAGE, Image.DecompressionBombError):
+        return False
+    with suppress(*_DAMAGE):
+        return image.getexif().get(ExifTags.Base.Orientation) not in range(2, 9)
+    return True
 
 
 def decodable(files: Mapping[str, Path], total: int) -> Iterator[tuple[str, np.ndarray]]:

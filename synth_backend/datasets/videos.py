@@ -15,9 +15,14 @@ from ..errors import InputError
 from ..limits import MAX_PIXELS
 from .files import atomic
 
+# FFmpeg knows most videos by their content, and its own lists of suffixes mix in sound and text.
 VIDEO_SUFFIXES = (
-    *(".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v"),
-    *(".mpg", ".mpeg", ".wmv", ".ts", ".mts", ".m2ts"),
+    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".3gpp", ".f4v", ".ismv", ".mj2", ".insv"),
+    *(".mkv", ".webm", ".avi", ".divx", ".wmv", ".asf", ".wtv", ".flv", ".ogv", ".rm", ".rmvb"),
+    *(".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".mpe", ".vob", ".mod", ".tod"),
+    *(".mxf", ".gxf", ".nut", ".ivf", ".y4m", ".dv", ".dif", ".dav", ".mxg", ".ifv"),
+    *(".h264", ".264", ".avc", ".hevc", ".h265", ".265", ".vvc", ".h266", ".266", ".obu"),
+    *(".m1v", ".m2v", ".mpv", ".h261", ".h263", ".vc1", ".mjpeg", ".mjpg"),
 )
 _SEEKS = (0, 2, 20)  # seconds before a frame, since some formats land late
 _INSTANT = 1e-4  # seconds
