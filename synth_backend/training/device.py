@@ -32,6 +32,14 @@ def choose_device(name: str | None = None) -> torch.device:
     return device
 
 
+def inference_threads(device: torch.device, most: int) -> int:
+    """How many threads, up to `most`, may use the device at once.
+
+    MPS has one command buffer, and Metal ends a process in which two threads write to it.
+    """
+    return 1 if device.type == "mps" else most
+
+
 def reduced_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit type that this device computes natively, if any."""
     if device.type == "cuda":
