@@ -1,13 +1,28 @@
 """`flamesynth demo`: the whole job, small, with no input."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 
 from . import options
 
 
-def run_demo(out: Path) -> dict[str, Path]:
+@dataclass(frozen=True)
+class DemoScale:
+    """How much the demo makes."""
+
+    clips: int = 12
+    frames: int = 25
+    side: int = 320  # pixels, of clips and of samples
+    grid: int = 64
+    samples: int = 1000
+    test_samples: int = 48
+    minutes: float = 1.25  # of training
+
+
+def run_demo(out: Path, scale: DemoScale = DemoScale()) -> dict[str, Path]:
     """Run every stage into the folder `out`; returns what to look at. A second run resumes."""
     from segmentation.evaluate import evaluate
     from segmentation.predict import predict
@@ -22,25 +37,29 @@ def run_demo(out: Path) -> dict[str, Path]:
     def stage(text: str) -> None:
         click.echo(text, err=True)
 
-    flames, places, size = out / "flames", out / "backgrounds", (320, 240)
+    flames, places, size = out / "flames", out / "backgrounds", (scale.side, scale.side * 3 // 4)
+    clip: dict[str, Any] = {"frames": scale.frames, "size": (scale.side,) * 2, "grid": scale.grid}
     shown = {"A flame from the direct engine": flames / "direct" / "clip-00000" / "video.mp4"}
     stage("1/6 Rendering flames")
-    render_library(flames / "direct", clips=12, frames=25, size=(320, 320), grid=64)
+    render_library(flames / "direct", clips=scale.clips, **clip)
     if has_blender():
         cycles, fire = flames / "cycles", PRESETS["campfire"]
-        render_library(cycles, fire, frames=16, size=(256, 256), grid=64, engine="cycles")
+        clip |= {"frames": max(scale.frames * 2 // 3, 1), "size": (scale.side * 4 // 5,) * 2}
+        render_library(cycles, fire, engine="cycles", **clip)
         shown["A flame from Cycles"] = cycles / "clip-00000" / "video.mp4"
     else:
         stage("    Cycles is left out: it needs the blender extra.")
     stage("2/6 Pasting them on photographs")
     write_panorama_views(places)
-    paste(flames, places / "train", out / "dataset", count=1000, size=size)
-    paste(flames, places / "test", out / "test", count=48, size=size, seed=1)
+    paste(flames, places / "train", out / "dataset", count=scale.samples, size=size)
+    paste(flames, places / "test", out / "test", count=scale.test_samples, size=size, seed=1)
     stage("3/6 Refining a sample of them with FGL-GAN")
     refine(out / "test", out / "refined")
     stage("4/6 Training a U-Net")
     small = "mobilenetv3_large_100.ra_in1k"
-    train([out / "dataset"], out=out / "run", minutes=1.25, encoder=small, tune_encoder=True)
+    train(
+        [out / "dataset"], out=out / "run", minutes=scale.minutes, encoder=small, tune_encoder=True
+    )
     stage("5/6 Predicting on places that it has not seen")
     predict(out / "run", out / "test" / "images", out / "predictions")
     stage("6/6 Scoring")
