@@ -7,21 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PIL import ExifTags, Image
-
 from ..errors import InputError, require_choice
 from ..parallel import threaded_map
 from ..progress import Progress, console_progress
 from .annotation import Annotation, Size
 from .example import Example
-from .exported import EXPORT
+from .exported import EXPORT, picture_notes
 from .files import content_hash, write_bytes
-from .images import encode_image, opened, read_image, size_of
+from .images import encode_image, is_plain, opened, read_image, size_of
 from .labelled import Dataset
 from .layouts import LAYOUTS, Item, Layout
 from .masks import read_mask
 from .output import claimed
-from .splits import VALIDATION
 from .splitting import split_up
 
 log = logging.getLogger(__name__)
@@ -39,7 +36,7 @@ def export_dataset(
     overwrite: bool = False,
     progress: Progress = console_progress,
 ) -> Path:
-    """Write the dataset as coco, yolo, yolo-seg or voc to the folder `out`, and return it.
+    """Write the dataset as coco, coco-polygons, yolo, yolo-seg or voc to `out`, and return it.
 
     `smoke` adds a second class, from the dataset's smoke/ masks. The same call again resumes.
     """
@@ -49,9 +46,8 @@ def export_dataset(
         raise InputError(f"{source} has no smoke/ masks; leave out --smoke.")
     examples = dict(zip(dataset.examples, split_up([*dataset.examples.values()]), strict=True))
     stems = _stems(examples)
-    layout = LAYOUTS[format](out, ("fire", "smoke")[: 1 + smoke])
-    if all(example.split != VALIDATION for example in examples.values()):
-        log.warning("There is no validation split: the dataset has too few different sources.")
+    if caveat := LAYOUTS[format].caveat({e.split for e in examples.values() if e.split}):
+        log.warning("%s", caveat)
     contents = [
         (stems[n], e.split, e.sources[0], e.label and e.label.digest()) for n, e in examples.items()
     ]
@@ -62,10 +58,12 @@ def export_dataset(
     if dataset.guessed:
         notes["guessed_masks"] = dataset.guessed
         log.warning("%d of these masks were guessed from colour.", dataset.guessed)
+    notes |= picture_notes({stems[name]: example for name, example in examples.items()})
     names = list(stems.values())
     with claimed(
         out, EXPORT, job, overwrite=overwrite, inputs=dataset.inputs, names=names, notes=notes
-    ):
+    ) as folder:
+        layout = LAYOUTS[format](folder, ("fire", "smoke")[: 1 + smoke])
         written = threaded_map(
             partial(_write_one, dataset.folder, examples, stems, layout), examples
         )
@@ -107,17 +105,10 @@ def _write_one(
 
 
 def _plain_image(path: Path, only_jpeg: bool) -> tuple[bytes, str, Size]:
-    """The file itself if every tool reads it alike, and otherwise an upright RGB copy."""
+    """The file itself if every tool reads it alike, and otherwise an upright sRGB copy."""
     with opened(path, header_only=True) as image:
-        suffix, size = _SUFFIXES.get(image.format or ""), image.size
-        exif = Image.Exif()
-        exif.load(image.info.get("exif", b""))
-        if (
-            suffix
-            and exif.get(ExifTags.Base.Orientation, 1) == 1
-            and image.mode == "RGB"
-            and not (only_jpeg and suffix != ".jpg")
-        ):
-            return path.read_bytes(), suffix, size
-    pixels, suffix = read_image(path), ".png" if suffix == ".png" and not only_jpeg else ".jpg"
+        suffix, size = _SUFFIXES.get(image.format or "", ".jpg"), image.size
+    if not (only_jpeg and suffix != ".jpg") and is_plain(path):
+        return path.read_bytes(), suffix, size
+    pixels, suffix = read_image(path), ".jpg" if only_jpeg else suffix
     return encode_image(pixels, suffix), suffix, size_of(pixels)

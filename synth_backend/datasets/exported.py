@@ -1,27 +1,102 @@
 """What an export remembers of the dataset that it came from."""
 
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from ..provenance import RealFire
+from ..errors import InputError
+from ..provenance import RealFire, inherited
 from .example import Example
+from .files import visible_files
 from .output import OutputFormat
+from .splits import SPLITS
 
+_SPLIT = f"(?:{'|'.join(SPLITS)})"
+_SUFFIXES = {  # of the files that each folder has for a picture
+    f"images(?:/{_SPLIT})?": "jpg|png",
+    f"labels/{_SPLIT}": "txt",
+    "JPEGImages": "jpg",
+    "Annotations": "xml",
+    "Segmentation(?:Class|Object)": "png",
+}
+_FOLDERS = "|".join(rf"{folder}/(?=.+\.(?:{ends})$)" for folder, ends in _SUFFIXES.items())
 # The marker is hidden, so that tools which look for the one JSON file find the annotations.
 EXPORT = OutputFormat(
     ".flamesynth.json",
     "flamesynth-export",
     1,
-    r"data\.yaml|annotations/instances_(train|val|test)\.json|ImageSets/\w+/(train|val|trainval|test)\.txt"
-    r"|(?:(?:images|labels)(?:/(?:train|val|test))??|JPEGImages|Annotations|Segmentation(?:Class|Object))"
-    r"/(?P<name>[^/]+)\.(?:jpg|png|txt|xml)",
+    rf"data\.yaml|annotations/instances_{_SPLIT}\.json"
+    rf"|ImageSets/(?:Main|Segmentation)/(?:{_SPLIT}|trainval)\.txt"
+    rf"|(?:{_FOLDERS})(?P<name>[^/]+)\.\w+",
 )
+
+
+def picture_notes(examples: Mapping[str, Example]) -> dict[str, Any]:
+    """The part of an export's record that `as_exported` gives back to each picture, by stem."""
+    return {
+        "pictures": {stem: {"split": e.split, "sources": e.sources} for stem, e in examples.items()}
+    }
 
 
 def as_exported(
     folder: Path, examples: dict[str, Example]
 ) -> tuple[dict[str, Example], RealFire, bool]:
-    """What `export` noted, as long as nobody has added pictures of their own."""
-    record = EXPORT.read(folder) if EXPORT.marks(folder) else {}
-    ours = {example.image.stem for example in examples.values()} <= set(record.get("names", ()))
-    found: RealFire = record.get("real_fire", "unknown")
-    return examples, found if ours or found == "real" else "unknown", record.get("synthetic", False)
+    """The examples with the sources that `export` noted, their provenance, and whether synthetic.
+
+    An export is known by where its pictures lie, whichever file in `folder` has listed them.
+    """
+    export_of, record_of = cache(_export_of), cache(_whole_record)
+    found, ancestry, synthetic = {}, set[RealFire](), False
+    for name, example in examples.items():
+        root = export_of(example.image.parent)
+        record, pictures = record_of(root) if root else ({}, {})
+        real_fire, noted = record.get("real_fire", "unknown"), pictures.get(example.image.stem)
+        ancestry.add(real_fire if noted is not None or real_fire == "real" else "unknown")
+        synthetic |= bool(record.get("synthetic"))
+        # A data.yaml that gives one folder as both `train` and `val` does not tell the split.
+        split, sources = noted or (None, ())
+        found[name] = replace(example, split=example.split or split, sources=sources)
+    return found, inherited(ancestry), synthetic
+
+
+def _export_of(pictures: Path) -> Path | None:
+    """The export that has this folder as its images/, images/train/ or the like."""
+    return next(filter(EXPORT.marks, Path(os.path.abspath(pictures)).parents[:2]), None)
+
+
+def _whole_record(root: Path) -> tuple[dict[str, Any], dict[str, tuple[Any, tuple[str, ...]]]]:
+    """The record of an export that has all its files, and each picture's split and sources."""
+    record = EXPORT.read(root)
+    try:
+        pictures: dict[str, Any] = dict.fromkeys(record["names"], (None, ()))
+        for stem, noted in record.get("pictures", {}).items():
+            if noted["split"] not in SPLITS or not all(type(s) is str for s in noted["sources"]):
+                raise ValueError
+            pictures[stem] = noted["split"], tuple(noted["sources"])
+        format = str(record["job"]["format"])
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(f"{root / EXPORT.marker} is damaged; export the dataset again.") from None
+    if lost := _lost(root, format, pictures, {split for split, _ in pictures.values() if split}):
+        raise InputError(
+            f"{root} has lost {lost}; copy or export it again, or delete its hidden "
+            f"{EXPORT.marker} to use what is left."
+        )
+    return record, pictures
+
+
+def _lost(root: Path, format: str, stems: Collection[str], splits: set[str]) -> str | None:
+    """What is missing. A picture that was moved to another split is not."""
+    parts = {"images": "images"}
+    if format == "voc":
+        parts = {"JPEGImages": "images", "Annotations": "label files"}
+    elif format.startswith("yolo"):
+        parts["labels"] = "label files"
+    for part, what in parts.items():
+        files = visible_files(root / part) if (root / part).is_dir() else []
+        if lost := set(stems) - {path.stem for path in files}:
+            return f"{len(lost)} of its {len(stems)} {what}, such as {min(lost)}"
+    lists = [f"annotations/instances_{split}.json" for split in sorted(splits)]
+    return next((n for n in lists if format.startswith("coco") and not (root / n).is_file()), None)

@@ -3,7 +3,8 @@
 import io
 import json
 import os
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -16,8 +17,8 @@ from PIL import Image
 
 from .annotation import Instance, Size
 from .files import write_bytes
-from .outlines import coco_entry, polygon
-from .splits import SPLITS, TEST, TRAIN, VALIDATION
+from .outlines import coco_entry, coco_polygon_entry, polygon
+from .splits import SPLITS, TRAIN, VALIDATION
 
 Objects = Sequence[tuple[int, Instance]]  # each with its class, counted from 0
 
@@ -36,6 +37,13 @@ class Layout:
     classes: Sequence[str]
     only_jpeg: ClassVar[bool] = False
     needs_outlines: ClassVar[bool] = False
+
+    @staticmethod
+    def caveat(splits: Collection[str]) -> str | None:
+        """What the user must know of an export that has only these splits."""
+        if VALIDATION in splits:
+            return None
+        return "There is no validation split: the dataset has none, or too few different sources."
 
     def image_path(self, item: Item) -> Path:
         raise NotImplementedError
@@ -84,38 +92,63 @@ class Coco(Layout):
                 write_bytes(self.out / "annotations" / f"instances_{split}.json", text.encode())
 
 
+class CocoPolygons(Coco):
+    needs_outlines = True
+
+    def write(self, item: Item, objects: Objects) -> Any:
+        return [coco_polygon_entry(shape, kind + 1) for kind, shape in objects]
+
+
 class Yolo(Layout):
+    @staticmethod
+    def caveat(splits: Collection[str]) -> str | None:
+        folders = _yolo_folders(splits)
+        if folders[TRAIN] != folders[VALIDATION]:
+            return None
+        return (
+            f"There is no {'validation' if VALIDATION not in splits else 'training'} split, and "
+            f"Ultralytics needs one, so `train` and `val` in data.yaml are both {folders[TRAIN]}. "
+            "Its scores will be those of pictures that it trained on; for true ones, point `val` "
+            "at other pictures."
+        )
+
     def image_path(self, item: Item) -> Path:
         return self.out / "images" / item.split / f"{item.stem}{item.suffix}"
 
-    def points(self, shape: Instance) -> np.ndarray:
-        """(N, 2) in pixels."""
+    def points(self, shape: Instance, size: Size) -> np.ndarray:
+        """(N, 2) in pixels. Ultralytics drops a whole picture for a box that strays far out."""
         x, y, width, height = shape.box
-        return np.array([(x + width / 2, y + height / 2), (width, height)])
+        near, far = np.clip([(x, y), (x + width, y + height)], 0, size)
+        return np.array([(near + far) / 2, far - near])
 
     def write(self, item: Item, objects: Objects) -> None:
+        size = item.size
         rows = (
-            (kind, (self.points(shape) / item.size).ravel().tolist()) for kind, shape in objects
+            (kind, (self.points(shape, size) / size).ravel().tolist()) for kind, shape in objects
         )
         text = "".join(f"{kind} {' '.join(f'{v:.6f}' for v in values)}\n" for kind, values in rows)
         write_bytes(self.out / "labels" / item.split / f"{item.stem}.txt", text.encode())
 
     def finish(self, written: Sequence[tuple[Item, Any]]) -> None:
         present = {item.split for item, _ in written}
-        # No `path`, so that the folder can move. A missing split is never filled from another.
-        splits = {name: f"images/{name}" if name in present else None for name in SPLITS}
-        if TEST not in present:
-            del splits[TEST]
+        comment = "".join(f"# {line}\n" for line in textwrap.wrap(self.caveat(present) or ""))
+        # No `path`, so that the folder can move.
         names = {"nc": len(self.classes), "names": dict(enumerate(self.classes))}
-        write_bytes(
-            self.out / "data.yaml", yaml.safe_dump(splits | names, sort_keys=False).encode()
-        )
+        text = comment + yaml.safe_dump(_yolo_folders(present) | names, sort_keys=False)
+        write_bytes(self.out / "data.yaml", text.encode())
+
+
+def _yolo_folders(splits: Collection[str]) -> dict[str, str]:
+    """Ultralytics needs `train` and `val`. A test split stands in only when there is no other."""
+    first = next(split for split in SPLITS if split in splits)
+    named = {TRAIN: first, VALIDATION: first} | {each: each for each in SPLITS if each in splits}
+    return {key: f"images/{split}" for key, split in named.items()}
 
 
 class YoloPolygons(Yolo):
     needs_outlines = True
 
-    def points(self, shape: Instance) -> np.ndarray:
+    def points(self, shape: Instance, size: Size) -> np.ndarray:
         return polygon(shape)
 
 
@@ -169,6 +202,7 @@ _VOC_COLOURS = [
 ]
 LAYOUTS: dict[str, type[Layout]] = {
     "coco": Coco,
+    "coco-polygons": CocoPolygons,
     "yolo": Yolo,
     "yolo-seg": YoloPolygons,
     "voc": Voc,

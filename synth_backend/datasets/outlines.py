@@ -22,6 +22,14 @@ def coco_entry(
     return {**entry, "bbox": list(fire.box), "area": int(fire.pixels.sum()), "segmentation": runs}
 
 
+def coco_polygon_entry(fire: Instance, category: int) -> dict[str, Any]:
+    """As `coco_entry`, with no ids yet, and with one polygon for readers that take no RLE."""
+    assert fire.pixels is not None
+    entry = {"category_id": category, "iscrowd": 0, "bbox": list(fire.box)}
+    outline = polygon(fire).ravel().tolist()
+    return {**entry, "area": int(fire.pixels.sum()), "segmentation": [outline]}
+
+
 def rasterised(shape: Any, size: Size, score: float = 1.0) -> Instance:
     """The fire of a COCO segmentation: RLE, or a list of polygons as x, y, x, y in pixels."""
     width, height = size
