@@ -84,7 +84,7 @@ class Segmenter(nn.Module):
         """Predict, at the pictures' own size."""
         device = self.mean.device
         with torch.inference_mode(), autocast(device):
-            return list(self(torch.tensor(images, device=device)))
+            return list(self(torch.tensor(np.ascontiguousarray(images), device=device)))
 
     def shown(self, image: np.ndarray) -> np.ndarray:
         """One (H, W, 3) picture at the size at which the network sees a whole scene."""

@@ -8,20 +8,25 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from synth_backend.datasets.images import write_image
+from synth_backend.datasets.annotation import Annotation
+from synth_backend.datasets.images import size_of, write_image
 from synth_backend.datasets.sheets import LABEL, PREDICTION, contact_sheet, outlined
 from synth_backend.datasets.splits import TRAIN, VALIDATION
 from synth_backend.training.curves import Row
 from synth_backend.training.harness import Update
 from synth_backend.training.loading import Batch, gathered
 
+from .detector import Detector
 from .metrics import Counts, scores
 from .mixture import Mixture
 from .model import Segmenter
-from .regions import calibrated, confident_regions
+from .networks.interface import Sight
+from .regions import FEWEST_PICTURES, calibrated, confident_regions
+from .rule import AlarmRule
 
 _REVIEWED, _SHOWN = 128, 24  # crops
 _QUIET = 400  # the most fire-free pictures that set the threshold
+_CLOSE_WORK = 2000  # in first looks: large pictures cost much, so fewer of them are taken
 _ENCODER_RATE = 0.4  # of the decoder's: the encoder already knows something
 
 
@@ -47,16 +52,17 @@ class SegmentationTask:
 
     def review(self, run: Path, final: bool) -> Row:
         images, masks = self._reviewed[0].numpy(), self._reviewed[1].numpy() > 0
-        logits = [
-            each for at in range(0, _REVIEWED, 8) for each in self._logits(images[at : at + 8])
+        sights = [
+            each for at in range(0, _REVIEWED, 8) for each in self.network.see(images[at : at + 8])
         ]
-        crops, validates = list(zip(images, masks, logits, strict=True)), self._data.has(VALIDATION)
+        validates = self._data.has(VALIDATION)
         if final and validates:
-            quiet = map(self.network.shown, islice(self._data.quiet_pictures(), _QUIET))
-            peaks = [float(logits[mask].max()) for _, mask, logits in crops if mask.any()]
-            self.network.sure.fill_(calibrated((self._logits(q[None])[0] for q in quiet), peaks))
+            self.network.sure.fill_(self._calibrated(sights, masks))
         sure = float(self.network.sure)
-        found = [(image, mask, confident_regions(logits, sure)) for image, mask, logits in crops]
+        found = [
+            (image, mask, confident_regions(sight.logits.cpu().numpy(), sure))
+            for image, mask, sight in zip(images, masks, sights, strict=True)
+        ]
         tiles = [outlined(outlined(i, m, LABEL), f, PREDICTION) for i, m, f in found[:_SHOWN]]
         write_image(run / "samples.jpg", contact_sheet(tiles, 6))
         iou = scores([Counts.of(f, m) for _, m, f in found])["iou"]
@@ -67,5 +73,25 @@ class SegmentationTask:
         split = VALIDATION if self._data.has(VALIDATION) else TRAIN
         return gathered(partial(self._data.crop, split=split), range(_REVIEWED))
 
-    def _logits(self, images: np.ndarray) -> list[np.ndarray]:
-        return [sight.logits.cpu().numpy() for sight in self.network.see(images)]
+    def _calibrated(self, sights: Sequence[Sight], masks: np.ndarray) -> float:
+        """The threshold, by `evaluate`'s rule on what `predict` would report."""
+        # Counting first spares close looks at pictures that are too few to be used.
+        if sum(1 for _ in islice(self._data.quiet_pictures(), FEWEST_PICTURES)) < FEWEST_PICTURES:
+            return 0.0
+        detector, rule, view = (
+            Detector(self.network, 0.0),
+            AlarmRule(),
+            self.network.architecture.view,
+        )
+        fires = [
+            rule.level_on_fire(detector.first_look(sight, size_of(mask)), Annotation.of_mask(mask))
+            for sight, mask in zip(sights, masks, strict=True)
+            if mask.any()
+        ]
+        fire_free, work = [], 0.0
+        for picture in islice(self._data.quiet_pictures(), _QUIET):
+            fire_free.append(rule.level(detector.find(picture)))
+            work += sum((side / view) ** 2 for side in detector.close_sides(picture))
+            if work > _CLOSE_WORK and len(fire_free) >= FEWEST_PICTURES:
+                break
+        return calibrated(fire_free, fires)

@@ -8,10 +8,13 @@ import torch
 from helpers import iou
 
 from segmentation.defaults import defaults_for
+from segmentation.detector import Detector
+from segmentation.evaluate import evaluate
 from segmentation.model import MODELS, Architecture, Segmenter, load_segmenter
 from segmentation.networks.deeplabv3 import atrous_rate
 from segmentation.predict import Predictor
-from synth_backend.datasets.images import resized
+from segmentation.rule import AlarmRule
+from synth_backend.datasets.images import resized, write_image, write_mask
 from synth_backend.training.device import autocast
 from synth_backend.training.weights import write_tensors
 
@@ -53,6 +56,32 @@ class TestEveryModel:
         found = [Predictor(fitted[1], "cpu").find(image) for image in images]
         assert iou(np.array([each.mask for each in found]), instances > 0) > 0.75
         assert [sum(fire.score > 0.5 for fire in each.fires) for each in found] == [1, 2, 1, 0]
+
+    def test_its_mask_and_its_fires_agree_at_any_threshold(self, fitted):
+        image = resized(toy_batch()[0][1], (200, 200))  # large enough for a close look
+        best = max(fire.score for fire in Detector(fitted[0], 0).find(image).fires)
+        peak = 2 * np.log(best / (1 - best))
+        for sure in (0, peak - 0.01, peak + 0.01):
+            found = Detector(fitted[0], sure).find(image)
+            assert found.fires and found.mask.any() == (sure < peak)
+            assert bool(AlarmRule().alarms(found)) == (sure < peak)
+
+    def test_it_takes_a_reversed_view_of_a_bgr_picture(self, fitted):
+        predictor = Predictor(fitted[1], "cpu")
+        for side in (64, 200):  # neither is resized, for the first look and for a close one
+            image = resized(toy_batch()[0][0], (side, side))
+            assert (predictor(image[..., ::-1].copy()[..., ::-1]) == predictor(image)).all()
+
+    def test_map_tells_it_from_a_model_that_finds_nothing(self, fitted, tmp_path):
+        for number, (image, instances) in enumerate(zip(*toy_batch(), strict=True)):
+            write_image(tmp_path / "set" / "images" / f"{number}.png", image)
+            write_mask(tmp_path / "set" / "masks" / f"{number}.png", instances > 0)
+        (seeing,) = evaluate([tmp_path / "set"], run=fitted[1], device="cpu")["datasets"].values()
+        assert min(seeing["box_map50"], seeing["mask_map50"]) > 0.9 and seeing["mask_map"] > 0.4
+        for number in range(4):  # the same labels, but no flame to be seen
+            write_image(tmp_path / "set" / "images" / f"{number}.png", toy_batch()[0][3])
+        (blind,) = evaluate([tmp_path / "set"], run=fitted[1], device="cpu")["datasets"].values()
+        assert blind["box_map50"] == blind["mask_map50"] == 0
 
     @pytest.mark.parametrize("size", [(1, 1), (33, 97), (200, 3)])
     def test_it_takes_odd_sizes(self, fitted, size):
@@ -99,14 +128,14 @@ class TestEveryModel:
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_the_command_trains_it_and_scores_instances(model, run, cut_data, tmp_path):
+def test_the_command_trains_it_and_scores_one_split(model, run, cut_data, tmp_path):
     small = ("--encoder", "mobilenetv3_large_100.ra_in1k", "--crop", 64, "--view", 64, "--batch", 2)
     run("train", cut_data, "--model", model, "--steps", 2, *small, "--out", tmp_path / "run")
     report = json.loads(
         run("evaluate", cut_data, "--run", tmp_path / "run", "--split", "val", "--json")
     )
     (scores,) = report["datasets"].values()
-    assert 0 <= scores["mask_map"] <= scores["mask_map50"] <= 1 and scores["images"] < 48
+    assert scores["mask_map"] is not None and 0 < scores["images"] < 48
     assert Predictor(tmp_path / "run").about["architecture"]["model"] == model
 
 

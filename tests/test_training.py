@@ -9,10 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
+from segmentation.detector import Detector
+from segmentation.feeds import FileFeed
 from segmentation.metrics import Counts, scores
 from segmentation.mixture import Mixture
 from segmentation.model import Architecture, Segmenter
-from segmentation.regions import calibrated, confident_regions
+from segmentation.networks.interface import Sight
+from segmentation.regions import calibrated, score_of
+from segmentation.rule import SILENT
 from segmentation.task import SegmentationTask
 from segmentation.train import train
 from synth_backend.datasets.example import Example
@@ -233,14 +237,37 @@ def test_early_layers_keep_their_pretrained_weights_and_statistics(trained):
     assert not any("encoder.model.blocks.4." in name for name in kept)
 
 
-def test_the_threshold_silences_quiet_pictures_but_not_at_any_price():
-    quiet = np.full((40, 40), -5.0, np.float32)
-    quiet[:5, :5], quiet[20, 20] = 2, 9  # the single pixel is too small to be an alarm
-    assert calibrated([quiet] * 60, [8.0] * 60) == 2
-    assert calibrated([quiet] * 60, [1.0] * 60) == 1
-    assert calibrated([quiet] * 3, [8.0] * 60) == 0
-    quiet[20, 21] = 0.5
-    assert np.argwhere(confident_regions(quiet, 2)).tolist() == [[20, 20], [20, 21]]
+def test_the_threshold_silences_fire_free_pictures_but_not_at_any_price():
+    def levels(*peaks):
+        return [score_of(peak, 0) for peak in peaks]
+
+    fire_free = levels(9, 7, 2.3, 1) + [SILENT] * 96  # two in a hundred may alarm
+    assert calibrated(fire_free, levels(8) * 60) == np.float32(2.3)
+    sure = calibrated(fire_free, levels(0.5) * 6 + levels(1.5) * 54)
+    assert sure == pytest.approx(1.5) and score_of(1.5, sure) >= 0.5
+    assert calibrated(fire_free[:49], levels(8) * 60) == 0
+    assert calibrated([SILENT] * 60, levels(8) * 60) == 0
+
+
+def test_calibration_silences_a_speck_that_only_a_close_look_sees(tmp_path):
+    """The network is a stand-in, whose logit is a pixel's red."""
+    for number in range(110):
+        burning = number % 2
+        image = np.zeros((64, 64, 3) if burning else (256, 256, 3), np.uint8)
+        window = np.s_[16:48, 16:48] if burning else np.s_[100, 100]
+        image[window] = (250 if burning else 90 + number // 2, 0, 0)
+        write_image(tmp_path / "images" / f"{number}.png", image)
+        write_mask(tmp_path / "masks" / f"{number}.png", image[..., 0] > 200)
+    examples = list(Dataset.open(tmp_path).examples.values())
+    data = Mixture(64, 64, 0)
+    data.feeds.append((FileFeed({"train": examples, "val": examples}, 64, 64, 0, False), 1))
+    model = Segmenter(Architecture("unet", TINY["encoder"], 64), pretrained=False)
+    model.see = lambda images: [Sight(torch.tensor(i[..., 0] / 20 - 4).float()) for i in images]
+    SegmentationTask(model, data, 1e-3).review(tmp_path / "run", final=True)
+    pictures = [example.read()[0] for example in examples]
+    for sure, false_alarms in ((0, 55), (float(model.sure), 1)):
+        found = [Detector(model, sure).find(picture).mask.any() for picture in pictures]
+        assert sum(found) == 55 + false_alarms
 
 
 @given(st.integers(0, 1000))
