@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS")
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _function: Callable[[Any], Any]  # in a worker: what `parallel_map` was given
 
 
@@ -34,8 +35,20 @@ def cores() -> int:
     return int(loky.cpu_count())
 
 
+def free_memory() -> int:
+    """The bytes that the machine has free, or a container's limit if that is less."""
+    limits: list[int] = [psutil.virtual_memory().available]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no container, or one whose limit is "max"
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
+
+
 def keep_freed_memory() -> None:
-    """Stop glibc returning each item's arrays to the kernel, only to fault them in again."""
+    """Stop glibc returning each item's arrays to the kernel, only to fault them in again.
+
+    It lasts as long as the process, so it is for our own: the command line and the workers.
+    """
     if platform.libc_ver()[0] == "glibc":
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(option, 1 << 30)
@@ -61,7 +74,6 @@ def parallel_map(
         return
     workers = min(workers or cores(), len(items))
     if workers <= 1:
-        keep_freed_memory()
         yield from map(function, items)
         return
     threads = str(max(1, cores() // workers))

@@ -25,6 +25,11 @@ def local_rank() -> int:
     return int(os.environ["LOCAL_RANK"]) if ranks() > 1 else 0
 
 
+def local_ranks() -> int:
+    """How many ranks share this machine."""
+    return int(os.environ["LOCAL_WORLD_SIZE"]) if ranks() > 1 else 1
+
+
 @contextmanager
 def joined(device: torch.device) -> Iterator[None]:
     """Be one of the launcher's process group, if there is one."""
