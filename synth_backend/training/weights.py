@@ -40,6 +40,8 @@ def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
         with safe_open(path, "pt") as file:
             description = (file.metadata() or {}).get("flamesynth", "")
             about = parse_versioned(description, path, _FORMAT, _VERSION)
-            return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118
+            # Copies: a tensor of the file's own keeps it mapped, and Windows cannot replace it.
+            names = file.keys()
+            return {name: file.get_tensor(name).clone() for name in names}, about
     except SafetensorError:
         raise InputError(f"{path} is damaged or is not a safetensors file.") from None
