@@ -33,9 +33,9 @@ class Backbone:
     def __init__(self, device: torch.device) -> None:
         import timm  # takes seconds, and only `paste`'s workers need it
 
-        with downloading(BACKBONE):
+        with downloading(BACKBONE) as cached:
             swin = timm.create_model(
-                BACKBONE, pretrained=True, features_only=True, out_indices=(1, 2, 3)
+                BACKBONE, pretrained=True, features_only=True, out_indices=(1, 2, 3), **cached
             )
         self._swin, self._device = swin.to(device).eval().requires_grad_(False), device
 
