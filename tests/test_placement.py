@@ -17,6 +17,7 @@ from synth_backend.compose.placing import Prospects
 from synth_backend.compose.recipe import Framing
 from synth_backend.compose.site import Site
 from synth_backend.datasets.images import read_image, write_image, write_mask
+from synth_backend.flames.library import read_library
 from synth_backend.placement.model import Backbone
 from synth_backend.placement.placer import OspPlacer
 from synth_backend.training.weights import read_tensors
@@ -99,6 +100,21 @@ def test_paste_looks_at_a_background_once_and_gives_the_same_bytes_on_any_worker
     )
     assert len(looks) == 2 and tree(one) == tree(two) and not (one / ".placer").exists()
     assert (bases(one)[:, 1] > 0.55).mean() > 0.85
+
+
+@pytest.mark.parametrize("busy", ["numpy.load", "pathlib.Path.replace"])
+def test_a_shared_file_that_windows_keeps_for_another_worker_is_done_without(
+    library, tmp_path, monkeypatch, busy
+):
+    def refuse(*_):
+        raise PermissionError(13, "Access is denied")
+
+    placer, picture, clip = OspPlacer(), landscape(0.6), read_library(library)[0]
+    monkeypatch.setattr(placer, "_scene", lambda _: scene)
+    scene = np.zeros((1, 28, 28, 48), np.float16), (96, 64)
+    with placer.sharing(tmp_path), monkeypatch.context() as patch:
+        patch.setattr(busy, refuse)
+        assert placer.prospects("key", lambda: picture, clip, 0).size == (96, 64)
 
 
 def test_the_command_obeys_a_region_and_places_a_video_and_a_heat_map(run, library, tmp_path):

@@ -21,6 +21,9 @@ from ..training.device import choose_device, one_thread_each
 from .model import SIDE, Backbone, load_ospnet, placer_weights, silhouette
 
 _SCENES, _FLAMES = 3000, 20_000  # that a process remembers: about 230 MB and 20 MB
+# Another shard may have finished and cleared up. Windows also refuses to replace a file that
+# another worker has open, and to open one that is being replaced.
+_NOT_SHARED = (FileNotFoundError, PermissionError)
 
 Scene = tuple[np.ndarray, tuple[int, int]]  # the neck's features, and the background's size
 
@@ -83,11 +86,11 @@ class OspPlacer:
         if self._shared is None:
             return self._scene(read())
         path = self._shared / f"{self.digest}-{key}.npz"
-        with suppress(FileNotFoundError), np.load(path) as stored:
+        with suppress(*_NOT_SHARED), np.load(path) as stored:
             return stored["features"], (int(stored["size"][0]), int(stored["size"][1]))
         (features, size), file = self._scene(read()), io.BytesIO()
         np.savez(file, features=features, size=size)
-        with suppress(FileNotFoundError):  # another shard has just finished and cleared up
+        with suppress(*_NOT_SHARED):
             write_bytes(path, file.getvalue())
         return features, size
 
