@@ -1,10 +1,12 @@
 """The parallel map on a Ray cluster. Every node must see the job's files at the same paths."""
 
+import io
 import logging
 import os
 import socket
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -36,8 +38,9 @@ def cluster_map(
         call = ray.remote(num_cpus=1, max_retries=_RETRIES, runtime_env={"env_vars": threads})(
             _call
         )
+        folder = Path.cwd() if _holds_relative_path((function, items)) else None
         for item in items:
-            running.append(call.remote(shared, os.getcwd(), item))  # noqa: PTH109
+            running.append(call.remote(shared, folder, item))
             if len(running) > 8 * ray.cluster_resources().get("CPU", 1):
                 yield ray.get(running.popleft())
         while running:
@@ -63,11 +66,32 @@ def _knock(address: str, own_address: Callable[[], str]) -> None:
         ).close()
 
 
-def _call(shared: list[Any], folder: str, item: Any) -> Any:
+def _holds_relative_path(job: Any) -> bool:
+    """Whether any path that would be sent with `job` depends on the working folder."""
+    from ray.cloudpickle import CloudPickler
+
+    paths = []
+
+    class Search(CloudPickler):
+        def persistent_id(self, part: Any) -> None:
+            if isinstance(part, Path):
+                paths.append(part)
+
+    Search(io.BytesIO()).dump(job)
+    return not all(path.is_absolute() for path in paths)
+
+
+def _call(shared: list[Any], folder: Path | None, item: Any) -> Any:
     import ray
 
     global _held
     if _held is None or _held[0] != shared[0].hex():
         _held = (shared[0].hex(), ray.get(shared[0]))
-    os.chdir(folder)  # the job's paths may be relative
+    if folder:
+        if not folder.is_dir():
+            raise InputError(
+                f"the node {socket.gethostname()} has no folder {folder}, where this job was "
+                "started; give absolute paths that every node can see."
+            )
+        os.chdir(folder)
     return _held[1](item)

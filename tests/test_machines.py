@@ -86,6 +86,17 @@ def test_render_and_pairs_run_on_it_too_and_errors_stay_plain(
         )
 
 
+def test_nodes_need_the_launch_folder_only_for_relative_paths(
+    cluster, library, backgrounds, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    near = paste(library, backgrounds, "near", count=2, ray=cluster)
+    monkeypatch.setattr(Path, "cwd", lambda: tmp_path / "only on the laptop")
+    assert tree(paste(library, backgrounds, tmp_path / "far", count=2, ray=cluster)) == tree(near)
+    with pytest.raises(InputError, match=r"only on the laptop.*give absolute paths"):
+        list(parallel_map(Path.touch, [Path("lost")], None, cluster))
+
+
 def test_a_dead_address_is_refused_at_once(cluster, refused, tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
