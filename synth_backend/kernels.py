@@ -4,13 +4,17 @@ Numba does not vectorise across the channels of one cell, which is all that inte
 samplers here emit that vector code, and are several times faster than a scalar loop.
 """
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+
+log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,12 +24,7 @@ vars(numba.config)["THREADING_LAYER_PRIORITY"] = ["omp", "workqueue", "tbb"]
 # Only flags that keep every bit of a result. With reordering or fused multiply-adds, a freshly
 # compiled kernel and its cached copy round differently.
 _FAST = ("nnan", "ninf")
-_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "fastmath": set(_FAST),
-    "error_model": "numpy",
-    "nogil": True,
-}
+_OPTIONS: dict[str, Any] = {"fastmath": set(_FAST), "error_model": "numpy", "nogil": True}
 
 prange: Callable[..., range] = numba.prange
 i64: Callable[[Any], Any] = numba.int64  # a `prange` index is unsigned
@@ -34,17 +33,31 @@ f32: Callable[[Any], Any] = numba.float32
 
 def kernel(function: Function) -> Function:
     """Compile for one thread, once per installation."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
 
 
 def threaded_kernel(function: Function) -> Function:
     """Compile with `prange` loops spread over threads, once per installation."""
-    return cast(Function, numba.njit(parallel=True, **_OPTIONS)(function))
+    return _compiled(function, parallel=True)
 
 
 def inline(function: Function) -> Function:
     """Compile a small piece of a kernel into its callers."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return _compiled(function, forceinline=True)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # neither the package's folder nor the home folder can be written
+        _warn_of_no_cache()
+    return cast(Function, compiled)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    log.warning("Kernels are compiled at every start; set NUMBA_CACHE_DIR to a writable folder.")
 
 
 @inline
