@@ -19,6 +19,8 @@ from synth_backend.refine.train import train_refiner
 
 DEVICE = os.environ.get("FLAMESYNTH_TEST_DEVICE", "cuda" if torch.cuda.is_available() else None)
 pytestmark = pytest.mark.skipif(not DEVICE, reason="needs a GPU")
+# To rehearse with FLAMESYNTH_TEST_DEVICE=cpu, the paper's refiner is narrowed.
+SMALL = {"width": 8, "critic_width": 8, "local_side": 64, "global_side": 64}
 
 
 def burning(dataset):
@@ -37,14 +39,14 @@ def test_a_model_learns_on_the_gpu_and_predicts_alike_on_the_cpu(model, cut_data
 @pytest.mark.parametrize("method", METHODS)
 def test_a_refiner_trains_on_the_gpu_and_lights_alike_on_the_cpu(method, cut_data, tmp_path):
     pairs = make_pairs(tmp_path / "pairs", photos=cut_data, workers=1)
-    run = train_refiner(
-        [pairs], method=method, preset="paper", steps=2, out=tmp_path / "run", device=DEVICE
-    )
+    job = {"preset": "paper", "settings": SMALL if DEVICE == "cpu" else {}, "steps": 12}
+    run = train_refiner([pairs], method=method, out=tmp_path / "run", device=DEVICE, **job)
     assert all(
         np.isfinite([*json.loads(row).values()]).all() for row in (run / "metrics.jsonl").open()
     )
     image, mask = burning(cut_data)[0]
-    there, here = (
-        Relighter(method, device=device)(image, mask).astype(int) for device in (DEVICE, "cpu")
-    )
-    assert np.abs(there - here).mean() < 0.5 and (here != image).any()
+    relighters = [Relighter(method, run, device=device) for device in (DEVICE, "cpu")]
+    assert all(each.about["steps"] == job["steps"] for each in relighters)
+    there, here = (each(image, mask).astype(int) for each in relighters)
+    light = np.abs(here - image).mean()
+    assert light > 0.2 and np.abs(there - here).mean() < max(0.1, light / 4)
