@@ -5,6 +5,8 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from email import message_from_bytes
+from importlib.metadata import distribution
 from pathlib import Path
 
 import tomli_w
@@ -18,7 +20,7 @@ from synth_backend.errors import InputError, require_choice
 PLATFORMS = {
     "linux-x64": ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"),
     "windows-x64": ("win_amd64",),
-    "macos-arm64": ("macosx_13_0_arm64",),
+    "macos-arm64": ("macosx_14_0_arm64",),  # PyAV has none for macOS 13
     "macos-x64": ("macosx_13_0_x86_64",),
 }
 _SHORT_NAMES = {"linux": "linux-x64", "windows": "windows-x64", "macos": "macos-arm64"}
@@ -26,21 +28,38 @@ _SHORT_NAMES = {"linux": "linux-x64", "windows": "windows-x64", "macos": "macos-
 PYTHONS = {"3.11": "numpy==1.24.3", "3.13": "numpy==2.2.4"}
 MAX_BYTES = 200_000_000  # what extensions.blender.org accepts
 
+# With the bounds of pyproject.toml, which a test holds them to.
 REQUIREMENTS = (
-    *("av>=14.1", "cachetools", "filelock", "loky>=3.7", "numba", "opencv-python-headless<5"),
-    *(
-        "openexr>=3.4",
-        "pillow",
-        "pillow-heif",
-        "psutil",
-        "pycocotools>=2.0.10",
-        "pyyaml",
-        "tomli-w",
-        "tqdm",
-    ),
+    "av>=17",
+    "cachetools>=5",
+    "filelock>=3.13",
+    "loky>=3.7.0",
+    "numba>=0.61",
+    "opencv-python-headless>=4.10.0.84,<5",
+    "openexr>=3.5",
+    "pillow>=11.3",
+    "pillow-heif>=0.18",
+    "psutil>=6",
+    "pycocotools>=2.0.10",
+    "pyyaml>=6",
+    "tomli-w>=1",
+    "tqdm>=4.66",
 )
 _BACKEND_PARTS = (".", "compose", "datasets", "flames")  # none imports torch
 _MANIFEST = "blender_manifest.toml"
+_NOTICE = """\
+This extension is under GPL-3.0-or-later; see LICENSE. The packages in wheels/ keep their own
+licences, whose texts are inside each wheel.
+
+The wheels of av and pillow_heif hold libraries that their own licence does not cover: x264 and
+x265, under the GPL, and FFmpeg, libheif and libde265, under the LGPL. OpenCV's holds FFmpeg too.
+If you pass this zip on, you must offer their source code. The wheels are built from:
+
+    https://github.com/PyAV-Org/pyav-ffmpeg
+    https://github.com/bigcat88/pillow_heif
+    https://github.com/opencv/opencv-python
+
+"""
 
 
 def build_addon(out: Path | str, platform: str | None = None, python: str = "3.11") -> Path:
@@ -58,6 +77,7 @@ def build_addon(out: Path | str, platform: str | None = None, python: str = "3.1
         wheels = [*_download_wheels(Path(scratch), platform, python), _backend_wheel(Path(scratch))]
         with zipfile.ZipFile(partial, "w") as archive:
             archive.writestr(_MANIFEST, _manifest(platform, python, wheels))
+            archive.writestr("NOTICE", _NOTICE + "".join(map(_licence_line, wheels)))
             for path in [package / "LICENSE", *sorted(package.glob("*.py"))]:
                 if path.name != Path(__file__).name:
                     archive.write(path, path.name, zipfile.ZIP_DEFLATED)
@@ -94,6 +114,17 @@ def _manifest(platform: str, python: str, wheels: list[Path]) -> str:
     )
 
 
+def _licence_line(path: Path) -> str:
+    """A wheel's name, the licence that it declares, and the GPL encoders in it."""
+    with WheelFile(path) as wheel:
+        about = message_from_bytes(wheel.read(f"{wheel.dist_info_path}/METADATA"))
+        files = " ".join(wheel.namelist())
+    classes = [c.split(" :: ")[-1] for c in about.get_all("Classifier", []) if "License ::" in c]
+    declared = about["License-Expression"] or about["License"] or " or ".join(classes)
+    encoders = "".join(f", with {name} (GPL)" for name in ("x264", "x265") if f"lib{name}" in files)
+    return f"{path.name}: {(declared or 'see the wheel').splitlines()[0]}{encoders}\n"
+
+
 def _download_wheels(folder: Path, platform: str, python: str) -> list[Path]:
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
     command += [f"--dest={folder}", f"--python-version={python}"]
@@ -117,6 +148,8 @@ def _backend_wheel(folder: Path) -> Path:
             for module in sorted((source / part).glob("*.py")):
                 wheel.write(str(module), module.relative_to(source.parent).as_posix())
         wheel.writestr(f"{wheel.dist_info_path}/METADATA", f"Metadata-Version: 2.1\n{about}")
+        licence = distribution("flamesynth").read_text("licenses/LICENSE")
+        wheel.writestr(f"{wheel.dist_info_path}/licenses/LICENSE", licence or "")
         tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
         wheel.writestr(f"{wheel.dist_info_path}/WHEEL", tags)
     return path

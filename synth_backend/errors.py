@@ -16,7 +16,7 @@ class DivergedError(ArithmeticError):
 def missing_extra(what: str, extra: str) -> InputError:
     return InputError(
         f'{what} needs the {extra} extra: run `pip install ".[{extra}]"` in the flamesynth folder'
-        + (", on Python 3.11 or 3.13." if extra == "blender" else ".")
+        + (", on Python 3.11 or 3.13, and not on ARM Linux." if extra == "blender" else ".")
     )
 
 
