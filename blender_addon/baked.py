@@ -85,15 +85,3 @@ class SceneFlame:
 
 def is_flame(item: Any) -> bool:
     return item is not None and item.type == "VOLUME" and _KEY in item.data
-
-
-def rendered_flames(view_layer: Any) -> list[Any]:
-    """The flame objects that a render of this view layer would show."""
-
-    def shown(layer: Any) -> set[Any]:
-        if layer.exclude or layer.collection.hide_render:
-            return set()
-        return set(layer.collection.objects).union(*map(shown, layer.children))
-
-    found = shown(view_layer.layer_collection)
-    return sorted((o for o in found if is_flame(o) and not o.hide_render), key=lambda o: o.name)

@@ -48,12 +48,12 @@ class AddFlame(_Baking, bpy.types.Operator):
         if not (mesh and mesh.type == "MESH" and mesh.select_get()):
             raise InputError("Select the mesh that is to burn.")
         self.place, self.fuel = mesh.matrix_world.translation.copy(), mesh.name
-        return self.bake(context, Surface.of(_triangles(mesh, context)))
+        return self.bake(context, Surface.of(_triangles(mesh, context) * _unit(context.scene)))
 
     def finish(self, context: Any, result: Any) -> None:
         flame = bpy.data.objects.new("Flame", self.volume(context, context.scene.frame_start))
         context.collection.objects.link(flame)
-        flame.location = self.place
+        flame.location, flame.scale = self.place, [1 / _unit(context.scene)] * 3
         if fuel := context.scene.objects.get(self.fuel or ""):
             flame.parent = fuel
             flame.matrix_parent_inverse = fuel.matrix_world.inverted_safe()
@@ -92,6 +92,12 @@ class UpdateFlame(_Baking, bpy.types.Operator):
         if not is_flame(flame):
             raise InputError(f"{self.target} is no longer in the scene.")
         flame.data = self.volume(context, flame.data.frame_start)
+
+
+def _unit(scene: Any) -> float:
+    """Metres in one of the scene's units. With no unit system, Blender ignores Unit Scale."""
+    units = scene.unit_settings
+    return 1.0 if units.system == "NONE" else float(units.scale_length)
 
 
 def _triangles(item: Any, context: Any) -> np.ndarray:

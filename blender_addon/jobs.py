@@ -11,6 +11,7 @@ import synth_backend
 from synth_backend.errors import InputError
 from synth_backend.flames.cycles import Worker
 
+from .consent import take_consent
 from .devices import device_environment
 
 _POLL_SECONDS = 0.2
@@ -73,6 +74,7 @@ class JobOperator(Reporting):
 
     bl_label: ClassVar[str]
     needs_blender: ClassVar[bool] = False
+    overwrite_box: ClassVar[str | None] = None  # if it writes an output folder
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any] | None:
         """The worker's job, or None if there is nothing for it to do."""
@@ -86,10 +88,10 @@ class JobOperator(Reporting):
         return _running is None
 
     def execute(self, context: Any) -> set[str]:
-        return self._start(context) or self._end(context)
+        return self._start(context, by_script=True) or self._end(context)
 
     def invoke(self, context: Any, event: Any) -> set[str]:
-        if outcome := self._start(context):
+        if outcome := self._start(context, by_script=False):
             return outcome
         self._timer = context.window_manager.event_timer_add(_POLL_SECONDS, window=context.window)
         context.window_manager.modal_handler_add(self)
@@ -115,7 +117,7 @@ class JobOperator(Reporting):
         context.window_manager.event_timer_remove(self._timer)
         stop_job()
 
-    def _start(self, context: Any) -> set[str] | None:
+    def _start(self, context: Any, by_script: bool) -> set[str] | None:
         """Start the worker, or return the operator's outcome if that is already known."""
         global _running
         worker = Worker()
@@ -124,6 +126,8 @@ class JobOperator(Reporting):
             if job is None:
                 self.finish(context, None)
                 return {"FINISHED"}
+            if box := self.overwrite_box:
+                job["overwrite"] = take_consent(context.scene.flamesynth, box, by_script)
             # The worker's own children must find the bundled wheels too.
             path = os.pathsep.join(filter(None, (_wheels(), os.environ.get("PYTHONPATH"))))
             env = {"PYTHONPATH": path, **device_environment()}

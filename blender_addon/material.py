@@ -4,6 +4,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from mathutils import Color
 
 from synth_backend.flames.radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
 from synth_backend.flames.vdb import GRIDS, PACKED
@@ -65,7 +66,8 @@ def _flame_material(
         fuel, heat, smoke = (grid(name)[2] for name in GRIDS)
     sheet = ramp(fuel, SHEET_FUEL, np.repeat(SHEET_WEIGHT[:, None], 3, axis=1))
     peak = float(radiance.colours.max())
-    colour = ramp(heat, np.linspace(0, 1, len(radiance.colours)), radiance.colours / peak)
+    colours = [Color(each).from_rec709_linear_to_scene_linear() for each in radiance.colours / peak]
+    colour = ramp(heat, np.linspace(0, 1, len(colours)), np.array(colours))
     dial = add_node(tree, "Value", {}, name=BRIGHTNESS, label=BRIGHTNESS).outputs[0]
     dial.default_value = brightness
     strength = times(tree, sheet, times(tree, dial, peak / flame_height))
@@ -77,6 +79,11 @@ def _flame_material(
     both = add_node(tree, "AddShader", {0: emission.outputs[0], 1: absorption.outputs[0]})
     add_node(tree, "OutputMaterial", {"Volume": both.outputs[0]})
     return material
+
+
+def is_flame_material(material: Any) -> bool:
+    nodes = material.node_tree.nodes if material and material.node_tree else ()
+    return BRIGHTNESS in nodes and EXTINCTION in nodes
 
 
 def new_volume(

@@ -8,7 +8,7 @@ import bpy
 
 from synth_backend.errors import InputError
 
-from .baked import rendered_flames
+from .baked import is_flame
 from .jobs import JobOperator, worker_command
 from .paths import resolved, writable
 from .props import plain
@@ -18,11 +18,12 @@ class RenderLibrary(JobOperator, bpy.types.Operator):
     """Write flame videos, frames, masks and HDR layers, as `flamesynth render` does"""
 
     bl_idname, bl_label = "flamesynth.render_library", "Render Library"
+    overwrite_box = "overwrite_library"
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any]:
         settings = context.scene.flamesynth
         self.out = writable(settings.library, "Library Folder")
-        same = ("clips", "frames", "grid", "engine", "background", "overwrite")
+        same = ("clips", "frames", "grid", "engine", "background")
         return {
             "task": "library",
             "out": str(self.out),
@@ -41,14 +42,15 @@ class RenderInScene(JobOperator, bpy.types.Operator):
     """Render this scene with its fire through its camera, and write a dataset with masks"""
 
     bl_idname, bl_label = "flamesynth.render_in_scene", "Render In Scene"
-    needs_blender = True
+    needs_blender, overwrite_box = True, "overwrite_scene"
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any]:
         scene, settings = context.scene, context.scene.flamesynth
-        if scene.camera is None or scene.camera.type != "CAMERA":
+        cameras = (scene.camera, *(marker.camera for marker in scene.timeline_markers))
+        if not any(camera and camera.type == "CAMERA" for camera in cameras):
             raise InputError("The scene has no camera; add one.")
-        if not rendered_flames(context.view_layer):
-            raise InputError("The scene has no flame that renders; use Add Flame.")
+        if not any(map(is_flame, bpy.data.objects)):
+            raise InputError("The scene has no flame; use Add Flame.")
         self.out, self.count = writable(settings.scene_folder, "Dataset Folder"), settings.pictures
         # The worker changes a copy, so the user's scene stays as it is whatever happens.
         copy = str(scratch / "scene.blend")
@@ -56,7 +58,7 @@ class RenderInScene(JobOperator, bpy.types.Operator):
         trusted = (
             context.preferences.filepaths.use_scripts_auto_execute and not bpy.app.autoexec_fail
         )
-        same = ("samples", "vary_seed", "vary_flame", "vary_camera", "fire_free", "overwrite")
+        same = ("samples", "vary_seed", "vary_flame", "vary_camera", "fire_free")
         return {
             "task": "scene",
             "blend": copy,
@@ -78,6 +80,7 @@ class Paste(JobOperator, bpy.types.Operator):
     """Put the library's flames on photographs, as `flamesynth paste` does"""
 
     bl_idname, bl_label = "flamesynth.paste", "Paste"
+    overwrite_box = "overwrite_paste"
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any]:
         settings = context.scene.flamesynth
@@ -88,9 +91,7 @@ class Paste(JobOperator, bpy.types.Operator):
             "backgrounds": str(resolved(settings.backgrounds, "Photographs")),
             "out": str(self.out),
             "seed": settings.spec.seed,
-            **{
-                name: plain(getattr(settings, name)) for name in ("count", "negatives", "overwrite")
-            },
+            **{name: plain(getattr(settings, name)) for name in ("count", "negatives")},
         }
 
     def finish(self, context: Any, result: Any) -> None:
@@ -101,6 +102,7 @@ class Export(JobOperator, bpy.types.Operator):
     """Write a dataset as COCO, YOLO or Pascal VOC, as `flamesynth export` does"""
 
     bl_idname, bl_label = "flamesynth.export", "Export"
+    overwrite_box = "overwrite_export"
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any]:
         settings = context.scene.flamesynth
@@ -111,7 +113,6 @@ class Export(JobOperator, bpy.types.Operator):
             "format": settings.export_format,
             "out": str(self.out),
             "smoke": settings.export_smoke,
-            "overwrite": settings.overwrite,
         }
 
     def finish(self, context: Any, result: Any) -> None:

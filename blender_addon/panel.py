@@ -73,7 +73,7 @@ class FLAMESYNTH_PT_library(_Sidebar, bpy.types.Panel):
         for name in ("background", "engine"):
             self.layout.row().prop(settings, name, expand=True)
         self.layout.row(align=True).prop(settings, "size", text="")
-        self.fields(settings, "clips", "varied", "overwrite")
+        self.fields(settings, "clips", "varied", "overwrite_library")
         self.folder(settings, "library")
         self.action("flamesynth.render_library", "RENDER_ANIMATION")
 
@@ -92,7 +92,7 @@ class FLAMESYNTH_PT_scene(_Sidebar, bpy.types.Panel):
         row.label(text="Vary")
         for name in ("vary_seed", "vary_flame", "vary_camera"):
             row.prop(settings, name, toggle=True)
-        self.fields(settings, "fire_free", "overwrite")
+        self.fields(settings, "fire_free", "overwrite_scene")
         self.folder(settings, "scene_folder")
         self.action("flamesynth.render_in_scene", "RENDER_STILL")
 
@@ -104,7 +104,7 @@ class FLAMESYNTH_PT_paste(_Sidebar, bpy.types.Panel):
         settings = context.scene.flamesynth
         self.folder(settings, "backgrounds")
         self.folder(settings, "paste_folder")
-        self.fields(settings, "count", "negatives", "overwrite")
+        self.fields(settings, "count", "negatives", "overwrite_paste")
         self.action("flamesynth.paste", "PASTEDOWN")
 
 
@@ -115,7 +115,7 @@ class FLAMESYNTH_PT_export(_Sidebar, bpy.types.Panel):
         settings = context.scene.flamesynth
         self.folder(settings, "export_source")
         self.folder(settings, "export_folder")
-        self.fields(settings, "export_format", "export_smoke", "overwrite")
+        self.fields(settings, "export_format", "export_smoke", "overwrite_export")
         self.action("flamesynth.export", "EXPORT")
 
 

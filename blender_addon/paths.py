@@ -1,6 +1,6 @@
 """Turning the panel's paths into real ones."""
 
-import tempfile
+import uuid
 from pathlib import Path
 
 import bpy
@@ -27,7 +27,10 @@ def writable(path: str, label: str) -> Path:
     """As `resolved`, for a folder that a job is about to write."""
     folder = resolved(path, label)
     try:
-        tempfile.TemporaryFile(dir=next(p for p in (folder, *folder.parents) if p.exists())).close()
+        # Not `tempfile`: on Windows it answers a refusal by trying billions of other names.
+        probe = next(p for p in (folder, *folder.parents) if p.exists()) / f".{uuid.uuid4().hex}"
+        probe.mkdir()
+        probe.rmdir()
     except (OSError, StopIteration):
         raise InputError(f"{label} ({folder}) cannot be written; choose another folder.") from None
     return folder

@@ -32,6 +32,8 @@ from synth_backend.limits import (
 )
 from synth_backend.settings import About
 
+from .consent import BOXES, overwrite_box, script_overwrite
+
 CAMERA_FIELDS = ("azimuth", "elevation", "distance", "frame_rate")
 
 
@@ -98,6 +100,8 @@ def _switch(name: str, description: str, default: bool = False) -> Any:
 class FlamesynthSettings(bpy.types.PropertyGroup):
     """`scene.flamesynth`."""
 
+    overwrite = script_overwrite()
+
 
 FlamesynthSettings.__annotations__ = {
     "preset": EnumProperty(
@@ -110,7 +114,7 @@ FlamesynthSettings.__annotations__ = {
     "random_seed": _count("Seed", "Randomise draws this fire, then counts up", 0, 0, MAX_SEED),
     "grid": _count("Grid", "Solver cells along the longest side", 96, MIN_GRID, MAX_GRID),
     "frames": _count("Frames", "Frames in each clip, and in an added flame", 25, 1, MAX_FRAMES),
-    "overwrite": _switch("Overwrite", "Replace what an earlier job wrote in the output folder"),
+    **{box: overwrite_box(box) for box in BOXES},
     # Render Library
     "library": _folder("Library Folder", "Where clips are written, and read by Paste", "//flames"),
     "clips": _count("Clips", "Number of clips; each takes the next seed", 1, 1, MAX_CLIPS),
@@ -173,6 +177,7 @@ FlamesynthSettings.__annotations__ = {
             ("yolo", "YOLO Boxes", "Text files and data.yaml"),
             ("yolo-seg", "YOLO Polygons", "Text files and data.yaml"),
             ("voc", "Pascal VOC", "XML boxes and palette masks"),
+            ("coco-polygons", "COCO Polygons", "JSON with outlines, for tools that read no RLE"),
         ],
     ),
     "export_smoke": _switch("Smoke", "Add smoke as a second class"),

@@ -45,7 +45,6 @@ class Stage:
         scene.cycles.use_denoising = False
         bpy.ops.object.camera_add(location=(0, -4.5, 0.8), rotation=(np.pi / 2, 0, 0))
         scene.camera = bpy.context.object
-        settings.overwrite = True
 
     def flame(self, x=0.0):
         self.bpy.context.scene.cursor.location = (x, 0, 0)
@@ -68,12 +67,16 @@ class Stage:
 
     def render(self):
         """The first picture and its mask."""
+        self.settings.overwrite_scene = True
         assert self.bpy.ops.flamesynth.render_in_scene() == {"FINISHED"}
         return self.sample(0)
 
     def sample(self, index):
         name = f"{index:07d}.png"
         return read_image(self.folder / "images" / name), read_mask(self.folder / "masks" / name)
+
+    def instances(self, index):
+        return read_image(self.folder / "instances" / f"{index:07d}.png")[..., 0]
 
 
 @pytest.fixture

@@ -156,9 +156,11 @@ def clicks(bpy, out):
     yield from window.screenshot(out / "progress")
     yield from window.key("Escape")
     assert window.idle() and (out / "flames/clip-00001/video.mp4").exists(), "Esc did not cancel"
-    settings.clips, settings.overwrite, settings.engine, settings.frames = 1, True, "cycles", 1
+    settings.clips, settings.engine, settings.frames = 1, "cycles", 1
+    settings.overwrite_library = True
     clip = out / "flames/clip-00000/clip.json"
     yield from window.finish("render_library", lambda: "cycles" in read(clip))
+    assert not settings.overwrite_library, "Overwrite stayed on"
 
     settings.frames = 4
     yield from window.finish("add_flame(from_mesh=True", lambda: "Flame" in scene.objects)

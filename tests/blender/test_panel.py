@@ -120,6 +120,7 @@ def test_esc_stops_the_job_and_keeps_finished_clips(bpy, settings, tmp_path):
     # With no window there is no event loop, so the test plays that part.
     class Clicked(jobs.JobOperator):
         bl_label, prepare = "Render Library", RenderLibrary.prepare
+        overwrite_box = RenderLibrary.overwrite_box
 
         def report(self, level, message):
             self.said = message
