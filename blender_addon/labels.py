@@ -27,7 +27,7 @@ _LABEL_SETTINGS = {
     # Fog, gauze and glass stop a ray or pass it by chance, so pixels behind them need many.
     "samples": 512,
     "use_adaptive_sampling": True,
-    "adaptive_min_samples": 6,
+    "adaptive_min_samples": 8,  # Cycles first looks at the noise after 16
     "adaptive_threshold": 0.05,
     "use_layer_samples": "IGNORE",
     "time_limit": 0,

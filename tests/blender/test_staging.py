@@ -15,7 +15,7 @@ def wide(bpy, stage):
     scene = bpy.context.scene
     scene.render.resolution_x, scene.render.resolution_y = 144, 48
     scene.camera.data.type, scene.camera.data.ortho_scale = "ORTHO", 12
-    stage.settings.frames = 1
+    stage.settings.grid, stage.settings.frames = 24, 1
     return stage
 
 
