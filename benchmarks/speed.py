@@ -7,7 +7,7 @@ after imports, as is a baseline's. Memory is the most that one process held.
 import shutil
 import tempfile
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 
@@ -124,15 +124,17 @@ class Bench:
 
 
 def render(bench: Bench) -> None:
-    stock = None
-    if bench.blender:
-        script = Path(__file__).with_name("stock_fire.py")
+    @cache
+    def stock(frames: int) -> Timing:
+        script, folder = Path(__file__).with_name("stock_fire.py"), bench.new()
+        folder.mkdir()
         options = ("-b", "--factory-startup", "--python-exit-code", 1, "-P", script)
-        stock = timed(bench.blender, *options, "--", bench.scratch, 24, 96, 512)
-    cases = [("direct", 24, 512), ("direct", 240, 512), ("direct", 24, 256), ("direct", 4, 2160)]
+        return timed(bench.blender, *options, "--", folder, frames, 96, 512)
+
+    cases = [("direct", 24, 512), ("direct", 100, 512), ("direct", 24, 256), ("direct", 4, 2160)]
     for engine, frames, side in cases + [("cycles", 24, 512)] * has_blender():
         job = {"preset": "pool", "engine": engine, "frames": frames, "size": (side, side)}
-        baseline = Timing(stock.seconds * frames / 24, 0) if stock and side == 512 else None
+        baseline = stock(frames) if bench.blender and side == 512 else None
         timings = bench.both("render", python=engine == "direct" and frames < 100, **job)
         bench.row(
             f"`render`, {engine}, {frames} frames of {side}x{side}", frames, timings, baseline
@@ -140,7 +142,7 @@ def render(bench: Bench) -> None:
 
 
 def paste(bench: Bench) -> None:
-    for size, samples in (((256, 192), 100), (VGA, 4000), (UHD, 32)):
+    for size, samples in (((256, 192), 100), (VGA, 3000), (UHD, 32)):
         floor = timed_call(
             "benchmarks.floors:copy_with_labels", bench.backgrounds, bench.new(), size, samples
         )
