@@ -4,6 +4,7 @@ They write the same files as the commands do.
 """
 
 import json
+import shutil
 from contextlib import nullcontext
 from itertools import cycle, islice
 from pathlib import Path
@@ -15,13 +16,13 @@ from segmentation.model import load_segmenter
 from segmentation.regions import confident_regions
 from segmentation.train import train
 from synth_backend.datasets.annotation import Annotation
-from synth_backend.datasets.images import read_image, resized, size_of, write_image, write_mask
+from synth_backend.datasets.images import resized, size_of, write_image, write_mask
 from synth_backend.datasets.labelled import manifest_rows
 from synth_backend.datasets.sheets import PREDICTION, outlined
 from synth_backend.datasets.videos import Video, video_writer
-from synth_backend.datasets.writing import DATASET, DatasetWriter
+from synth_backend.datasets.writing import DATASET
 from synth_backend.refine.relighter import Relighter
-from synth_backend.refine.subjects import Rebuilder
+from synth_backend.refine.subjects import Rebuilder, of_shot
 from synth_backend.training import harness
 from synth_backend.training.device import choose_device
 
@@ -55,16 +56,15 @@ def predict_video(run: Path, source: Path, out: Path, device: str) -> None:
 
 def refine_dataset(dataset: Path, out: Path, device: str) -> None:
     """A sample at a time, in float32."""
-    relighter, writer = Relighter(device=device), DatasetWriter(out, 0, ".jpg")
-    rebuilder = Rebuilder.of(dataset, DATASET.read(dataset), {})
+    relighter, rebuilder = (
+        Relighter(device=device),
+        Rebuilder.of(dataset, DATASET.read(dataset), {}),
+    )
+    shutil.copytree(dataset, out)
     with mock.patch("synth_backend.refine.relighter.autocast", nullcontext):
         for row in manifest_rows(dataset):
             if row["boxes"]:
-                subject = rebuilder.still(row)
+                subject = of_shot(rebuilder.still(row))
                 fires = Annotation.of_numbers(subject.unlit.instances)
                 (light,) = relighter.lights([relighter.prepare(subject.unlit.image, fires)])
-                writer.write(row["id"], subject.under(light), row["split"], row["sources"])
-            else:
-                write_image(
-                    out / f"{row['id']}.jpg", read_image(dataset / "images" / f"{row['id']}.jpg")
-                )
+                write_image(out / "images" / f"{row['id']}.jpg", subject.under(light).image)

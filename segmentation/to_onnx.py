@@ -10,13 +10,15 @@ import onnxscript  # noqa: F401  (torch's exporter needs it)
 import torch
 from torch import nn
 
-from synth_backend.datasets.files import file_hash, write_bytes
+from synth_backend.datasets.hashes import file_hash
+from synth_backend.datasets.sealed import SEAL, require_replaceable, write_sealed
 from synth_backend.errors import InputError
 from synth_backend.training.weights import weights_path
 
 from .model import STRIDE, Segmenter, load_segmenter
 
 _OPSET, _PRODUCER = 18, "flamesynth"
+_SIGNATURE = onnx.ModelProto(producer_name=_PRODUCER).SerializeToString()
 
 # `resized` and `confident_regions` in ONNX's own text, as torch cannot export their loops.
 _GRAPH = """
@@ -111,19 +113,17 @@ def export_onnx(run: Path, out: Path, overwrite: bool) -> Path:
         raise InputError(f"{run} is a Mask R-CNN; only unet, fcn and deeplabv3 export to ONNX.")
     out = out if out.suffix.lower() == ".onnx" else out / "model.onnx"
     weights = file_hash(weights_path(run, "train"))
-    if out.exists():
-        stored = out.read_bytes()
-        if _PRODUCER.encode() not in stored[:64]:
-            raise InputError(f"{out} was not made by this command; choose another --out.")
-        if not overwrite and weights.encode() not in stored:
-            raise InputError(f"{out} holds another run; choose another --out, or add --overwrite.")
+    require_replaceable(out, _SIGNATURE)
+    if out.exists() and not overwrite and weights.encode() not in out.read_bytes():
+        raise InputError(f"{out} holds another run; choose another --out, or add --overwrite.")
     settings = {"view": float(model.architecture.view), "sure": f"{float(model.sure):.8f}"}
     graph = onnx.parser.parse_model(_GRAPH.format(opset=_OPSET, stride=STRIDE, **settings))
     _splice(_traced(model), graph)
     graph = onnx.inliner.inline_local_functions(graph)
     graph.producer_name = _PRODUCER
-    onnx.helper.set_model_props(graph, {"weights": weights, "real_fire": about["real_fire"]})
-    write_bytes(out, graph.SerializeToString())
+    notes = {"weights": weights, "real_fire": about["real_fire"], "seal": SEAL}
+    onnx.helper.set_model_props(graph, notes)
+    write_sealed(out, graph.SerializeToString(), _SIGNATURE)
     return out
 
 

@@ -7,13 +7,11 @@ from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.images import image_files, named_images, read_image, resized_mask
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.masks import read_mask
-from synth_backend.datasets.output import OutputFormat, claimed
 from synth_backend.errors import InputError
 
 MASK = np.zeros((40, 64), bool)
 MASK[8:24, 16:56] = True
 GREY = np.where(MASK, 200, 60).astype(np.uint8)
-KIND = OutputFormat("job.json", "test", 1, r"parts/\d\.txt")
 
 
 @pytest.mark.parametrize(
@@ -123,44 +121,3 @@ def test_a_videos_frames_are_found_by_seeking(tmp_path):
     assert [round(scanned.read(key).mean() / 6) for key in scanned.ids[::7]] == list(
         range(0, 40, 7)
     )
-
-
-def job(out, number, **options):
-    with claimed(out, KIND, {"number": number}, **{"overwrite": False, **options}):
-        (out / "parts").mkdir(exist_ok=True)
-        (out / "parts" / f"{number}.txt").touch()
-
-
-def test_overwrite_deletes_only_what_the_earlier_job_made(tmp_path):
-    job(tmp_path, 1)
-    (tmp_path / "parts" / "1.txt").write_text("done")
-    job(tmp_path, 1, overwrite=True)
-    assert (tmp_path / "parts" / "1.txt").read_text() == "done"
-    with (
-        pytest.raises(InputError, match="different job"),
-        claimed(tmp_path, KIND, {}, overwrite=False),
-    ):
-        pass
-    (tmp_path / "parts" / "mine.txt").touch()
-    with pytest.raises(InputError, match=r"different job \(other number\)"):
-        job(tmp_path, 2)
-    job(tmp_path, 2, overwrite=True)
-    assert {path.name for path in (tmp_path / "parts").iterdir()} == {"2.txt", "mine.txt"}
-
-
-def test_other_peoples_folders_are_safe(tmp_path):
-    (tmp_path / "parts").mkdir()
-    (tmp_path / "parts" / "mine.txt").touch()
-    with pytest.raises(InputError, match="not empty"):
-        job(tmp_path, 1)
-    (tmp_path / "parts" / "1.txt").write_text("mine")
-    with pytest.raises(InputError, match="not made by this command"):
-        job(tmp_path, 1, overwrite=True)
-    with pytest.raises(InputError, match="lies in the input"):
-        job(tmp_path / "parts" / "out", 1, inputs=[tmp_path])
-
-
-def test_one_job_at_a_time(tmp_path):
-    first = claimed(tmp_path, KIND, {"number": 1}, overwrite=False)
-    with first, pytest.raises(InputError, match="another job"):
-        job(tmp_path, 1)

@@ -1,6 +1,5 @@
 """Atomic writes and versioned JSON."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,21 +8,48 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from .hashes import content_hash, file_hash, files_hash  # noqa: F401
+from .journal import DISCARDED, Journal
 
 PARTIAL = ".partial"
-_HASH_DIGITS = 20
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden path to write, which becomes `path` only if the block finishes."""
+    """Yield a hidden path to write, which becomes `path` only if the block finishes.
+
+    In a job's folder the file is entered in the journal, and replaces nothing of the user's.
+    """
+    with _partial(path) as partial:
+        yield partial
+        journal = Journal.over(path)
+        if journal is None or journal.admits(path, file_hash(partial)):
+            partial.replace(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """As `atomic`, for a file that is no job's, whichever folder it lies in."""
+    with _partial(path) as partial:
+        yield partial
+        partial.replace(path)
+
+
+@contextmanager
+def _partial(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     try:
         yield partial
-        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def discard(path: Path) -> None:
+    """Delete a file that a job wrote only for its own use."""
+    if journal := Journal.over(path):
+        journal.enter([(journal.name(path), DISCARDED)])
+    path.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -68,22 +94,6 @@ def parse_versioned(text: str | bytes, path: Path, kind: str, version: int) -> d
             f"{version}; upgrade flamesynth."
         )
     return value
-
-
-def content_hash(data: bytes) -> str:
-    """A short name for `data` that stays the same when its file is renamed or moved."""
-    return hashlib.sha256(data).hexdigest()[:_HASH_DIGITS]
-
-
-def file_hash(path: Path) -> str:
-    """The `content_hash` of a file of any size."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:_HASH_DIGITS]
-
-
-def files_hash(files: Mapping[str, Path]) -> str:
-    """One hash of named files."""
-    return content_hash(repr([(name, file_hash(path)) for name, path in files.items()]).encode())
 
 
 def visible_files(folder: Path) -> list[Path]:

@@ -37,6 +37,18 @@ def locked(out: Path, shard: Shard) -> Iterator[None]:
                 path.unlink()
 
 
+@contextmanager
+def in_turn(out: Path) -> Iterator[None]:
+    """Shards of one job open and close its folder one at a time."""
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(path := out / ".lock-turn"):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
 def running_shards(out: Path, mine: Shard) -> list[Shard]:
     """The other shards that are at work in `out`. Locks that killed jobs left are cleared."""
     found = []

@@ -1,16 +1,26 @@
-"""Claiming an output folder: resume the same job, refuse another, delete only our own files."""
+"""Claiming an output folder: resume the same job, refuse another, replace only our own files."""
 
 import json
+import logging
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import DivergedError, InputError
 from .files import PARTIAL, read_versioned, visible_files, write_json
-from .locks import Shard, busy, is_held, locked, running_shards
+from .journal import DISCARDED, UNKNOWN, in_the_way
+from .ledger import Entries, Ledger
+from .locks import Shard, busy, in_turn, is_held, locked, running_shards
+from .staging import MOVING, STAGING, move_in, remove_empty_folders, require_unchanged
+
+log = logging.getLogger(__name__)
+
+Record = Mapping[str, Any]  # what a marker holds
+_WHOLE = (0, 1)
 
 
 @dataclass(frozen=True)
@@ -20,10 +30,12 @@ class OutputFormat:
     marker: str  # the JSON file that records the job
     name: str
     version: int
-    # A regular expression for the relative paths that a job writes. If it has a group `name`, that
-    # must also be one of the job's names, or else a number below its `count`.
-    files: str
+    # A regular expression for the relative paths that a job writes, or a function from the job to
+    # one. If it has a group `name`, that must also be one of the job's names, or else a number of
+    # so many `digits` below its `count`.
+    files: str | Callable[[Mapping[str, Any]], str]
     count: Callable[[Mapping[str, Any]], float] = lambda job: 0
+    digits: int = 7
 
     def read(self, folder: Path) -> dict[str, Any]:
         return read_versioned(folder / self.marker, self.name, self.version)
@@ -33,6 +45,38 @@ class OutputFormat:
         path = folder / self.marker
         return path.is_file() and f'"{self.name}"'.encode() in path.read_bytes()
 
+    def written(self, folder: Path) -> Entries:
+        """The files that the folder's job wrote, by its ledger or else by their names."""
+        if not (folder / self.marker).exists():
+            return {}
+        if (entries := Ledger(folder, self.name).entries()) is not None:
+            return entries
+        return {n: {UNKNOWN} for n in (self.marker, *self.matching(folder, self.read(folder)))}
+
+    def pattern(self, record: Record) -> re.Pattern[str]:
+        job = record.get("job", {})
+        return re.compile(self.files if isinstance(self.files, str) else self.files(job))
+
+    def matching(self, folder: Path, record: Record) -> list[str]:
+        """The files in `folder` under names that the job of this record would write."""
+        pattern, names = self.pattern(record), set(record.get("names", ()))
+        count = 0 if names else self.count(record.get("job", {}))
+
+        def fits(path: str) -> bool:
+            match = pattern.fullmatch(path)
+            if not match or (name := match.groupdict().get("name")) is None:
+                return bool(match)
+            numbered = len(name) == self.digits and name.isascii() and name.isdigit()
+            return name in names or (numbered and int(name) < count)
+
+        paths = (path.relative_to(folder).as_posix() for path in visible_files(folder))
+        return list(filter(fits, paths))
+
+    def is_item(self, path: str, record: Record) -> bool:
+        """Whether it is a file of one sample or clip, and not one about the whole job."""
+        match = self.pattern(record).fullmatch(path)
+        return bool(match and match.groupdict().get("name"))
+
 
 @contextmanager
 def claimed(
@@ -41,66 +85,148 @@ def claimed(
     job: Mapping[str, Any],
     *,
     overwrite: bool,
-    shard: Shard = (0, 1),
+    shard: Shard = _WHOLE,
+    finished: Callable[[Path], bool] = lambda folder: True,
     inputs: Iterable[Path] = (),
     names: Sequence[str] = (),
     notes: Mapping[str, Any] | None = None,
 ) -> Iterator[Path]:
     """Hold `out` for `job`, and yield the folder to write in.
 
-    The marker also stores `notes`, which may differ on a resume.
+    That is `out` itself, unless an earlier result is to be replaced. `finished` tells whether every
+    shard is done in a folder. The marker also stores `notes`, which may differ on a resume.
     """
     if not 0 <= shard[0] < shard[1]:
         raise InputError(f"--shard is {shard[0]}/{shard[1]}; I/N needs I from 0 to N - 1.")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; --out needs a folder.")
-    before = kind.read(out) if (out / kind.marker).exists() else None
-    ours = _matching(out, kind, before) if before else []
-    for source in inputs:
-        if out.resolve().is_relative_to(source.resolve()):
-            raise InputError(f"{out} lies in the input {source}; choose another --out.")
-        if not source.resolve().is_relative_to(out.resolve()):
-            continue
-        part = source.resolve().relative_to(out.resolve()).as_posix()
-        samples = (f"{part}/0000000.{end}" for end in ("jpg", "png", "txt"))
-        written = any(re.fullmatch(kind.files, sample) for sample in samples)
-        if written or any(path.resolve().is_relative_to(source.resolve()) for path in ours):
-            raise InputError(f"the input {source} is part of {out}; choose another --out.")
-
     record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
     record = json.loads(json.dumps({**record, "names": names} if names else record))
-    with locked(out, shard):
-        if before is None and (out / kind.marker).exists():  # another job has just started
-            before = kind.read(out)
-        new, old = record["job"], (before or record).get("job", {})
-        changed = [key for key in {**old, **new} if _set(old.get(key)) != _set(new.get(key))]
+    claim = _Claim(out, kind, record, shard, finished)
+    claim.require_apart(inputs)
+    with ExitStack() as lock:
+        with in_turn(out):
+            lock.enter_context(locked(out, shard))
+            folder = claim.folder(overwrite)
+            removed = claim.open(folder)
+        try:
+            yield folder
+        except (InputError, DivergedError):
+            if folder != out and shard == _WHOLE:  # the same job would only fail again
+                shutil.rmtree(folder)
+            raise
+        with in_turn(out), lock:
+            if not running_shards(out, shard):  # or else the last of those will
+                claim.close(folder, removed)
+
+
+@dataclass(frozen=True)
+class _Claim:
+    out: Path
+    kind: OutputFormat
+    record: Record
+    shard: Shard
+    finished: Callable[[Path], bool]
+
+    def require_apart(self, inputs: Iterable[Path]) -> None:
+        out, pattern = self.out.resolve(), self.kind.pattern(self.record)
+        for source in inputs:
+            if out.is_relative_to(source.resolve()):
+                raise InputError(f"{self.out} lies in the input {source}; choose another --out.")
+            if not source.resolve().is_relative_to(out):
+                continue
+            part = source.resolve().relative_to(out)
+            samples = (f"{part.as_posix()}/0000000.{end}" for end in ("jpg", "png", "txt"))
+            ours = (Path(name).is_relative_to(part) for name in self.kind.written(self.out))
+            if any(map(pattern.fullmatch, samples)) or any(ours):
+                raise InputError(f"the input {source} is part of {self.out}; choose another --out.")
+
+    def folder(self, overwrite: bool) -> Path:
+        """Where the job is to be done, if it may be."""
+        out, kind, staging = self.out, self.kind, self.out / STAGING
+        if (out / MOVING).exists():
+            self._move_in(out / MOVING)
+        if not (out / kind.marker).exists():
+            if clashes := kind.matching(out, self.record):
+                raise in_the_way(out / clashes[0], changed=False, others=len(clashes) - 1)
+            if visible_files(out) and not overwrite:
+                raise InputError(f"{out} is not empty; choose another --out, or add --overwrite.")
+            Ledger(out, kind.name).forget()  # the user may have emptied it of all that shows
+            shutil.rmtree(staging, ignore_errors=True)
+            return out
+        changed = self._differences(out)
+        if kind.marks(staging) and not self._differences(staging):
+            return staging
         if changed and not overwrite:
             raise InputError(
                 f"{out} holds a different job (other {', '.join(changed)}); "
                 "choose another --out, or add --overwrite."
             )
-        if not before or changed:
-            _require_room(out, kind, record, ours, may_share=overwrite)
-        if before:
-            _sweep(out, shard)
-        if changed:
-            if running_shards(out, shard):
-                raise busy(out)
-            _delete(out, ours)
-        write_json(out / kind.marker, record)
-        yield out
-        _sweep(out, shard)  # a cluster goes on after losing a worker
+        # A shard joins the others of its job, even if each of them was told to overwrite.
+        if not (changed or (overwrite and (self.shard == _WHOLE or self.finished(out)))):
+            return out
+        if running_shards(out, self.shard):
+            raise busy(out)
+        old = kind.written(out)
+        require_unchanged(out, old)
+        for name in kind.matching(out, self.record):
+            if name not in old and kind.is_item(name, self.record):
+                raise in_the_way(out / name, changed=False)
+        shutil.rmtree(staging, ignore_errors=True)
+        return staging
+
+    def open(self, folder: Path) -> set[str]:
+        """Start the journal and write the marker. Returns the files that someone has removed."""
+        entries = self.kind.written(folder)
+        if entries and not running_shards(self.out, self.shard):
+            _sweep(self.out)
+        Ledger(folder, self.kind.name).open(entries)
+        write_json(folder / self.kind.marker, self.record)
+        lasting = (name for name, digests in entries.items() if DISCARDED not in digests)
+        return {name for name in lasting if folder == self.out and not (folder / name).exists()}
+
+    def close(self, folder: Path, removed: set[str]) -> None:
+        _sweep(self.out)  # a cluster goes on after losing a worker
+        missing = Ledger(folder, self.kind.name).close()
+        if restored := sorted(name for name in removed if (folder / name).exists()):
+            log.warning("%s lacked %s; that is restored.", folder, _some(restored))
+        if not self.finished(folder):
+            if folder != self.out:
+                log.warning("%s keeps its earlier result until every shard is done.", self.out)
+        elif items := [name for name in missing if self.kind.is_item(name, self.record)]:
+            raise InputError(
+                f"{folder} is missing {_some(items)}; copy it again, or add --overwrite to make it "
+                "again."
+            )
+        elif folder != self.out:
+            self._move_in(folder)
+        elif missing:
+            log.warning("%s is missing %s.", folder, _some(missing))
+
+    def _move_in(self, staged: Path) -> None:
+        kind = self.kind
+        move_in(Ledger(self.out, kind.name), kind.written(self.out), staged, kind.marker)
+
+    def _differences(self, folder: Path) -> list[str]:
+        """The settings in which the folder's job is another."""
+        new, old = self.record["job"], self.kind.read(folder).get("job", {})
+        return [key for key in {**old, **new} if _set(old.get(key)) != _set(new.get(key))]
 
 
-def _sweep(out: Path, shard: Shard) -> None:
-    """Delete what killed processes had half written, unless it may be a running job's."""
+def _some(names: Sequence[str]) -> str:
+    return f"{len(names):,} files, such as {names[0]}" if names[1:] else names[0]
+
+
+def _sweep(out: Path) -> None:
+    """Delete what killed processes had half written, but not in another job's folder below."""
     litter = [
-        path
-        for path in out.rglob(f".*.[0-9]*{PARTIAL}")
-        if not any(is_held(out / inner) for inner in path.relative_to(out).parents[:-1])
+        name
+        for name in (path.relative_to(out) for path in out.rglob(f".*.[0-9]*{PARTIAL}"))
+        if not any(is_held(out / inner) for inner in name.parents[:-1])
     ]
-    if litter and not running_shards(out, shard):
-        _delete(out, litter)
+    for name in litter:
+        (out / name).unlink(missing_ok=True)
+    remove_empty_folders(out, map(str, litter))
 
 
 def _set(value: Any) -> Any:
@@ -108,43 +234,3 @@ def _set(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _set(each) for key, each in value.items() if each is not None}
     return [*map(_set, value)] if isinstance(value, list) else value
-
-
-def _matching(out: Path, kind: OutputFormat, record: Mapping[str, Any]) -> list[Path]:
-    """The files in `out` that the job of this marker would write."""
-    pattern, names = re.compile(kind.files), set(record.get("names", ()))
-    count = 0 if names else kind.count(record.get("job", {}))
-
-    def written(path: Path) -> bool:
-        match = pattern.fullmatch(path.relative_to(out).as_posix())
-        if not match or (name := match.groupdict().get("name")) is None:
-            return bool(match)
-        return name in names or bool(re.fullmatch("[0-9]{5,7}", name) and int(name) < count)
-
-    return list(filter(written, _files(out)))
-
-
-def _files(out: Path) -> list[Path]:
-    return visible_files(out) if out.exists() else []
-
-
-def _require_room(
-    out: Path, kind: OutputFormat, record: Mapping[str, Any], ours: list[Path], may_share: bool
-) -> None:
-    clashes, occupied = set(_matching(out, kind, record)) - set(ours), bool(_files(out))
-    if not ours and kind.marks(out):  # another shard of the job has just started
-        return
-    if clashes:
-        raise InputError(f"{min(clashes)} was not made by this command; choose another --out.")
-    if occupied and not may_share:
-        raise InputError(f"{out} is not empty; choose another --out, or add --overwrite.")
-
-
-def _delete(out: Path, files: list[Path]) -> None:
-    # Files that vouch for others go first, so that a kill here leaves none vouching falsely.
-    for path in sorted(files, key=lambda path: path.suffix not in (".json", ".jsonl")):
-        path.unlink(missing_ok=True)
-    folders = {out / up for path in files for up in path.relative_to(out).parents[:-1]}
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError):  # it holds someone else's files
-            folder.rmdir()

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..parallel import behind, parallel_map
 from ..progress import Progress
-from .files import atomic, write_bytes, write_json_lines
+from .files import atomic, discard, write_bytes, write_json_lines
 from .images import encode_image, read_image, write_image, write_mask
 from .locks import Shard
 from .output import OutputFormat
@@ -25,12 +25,19 @@ DATASET = OutputFormat(
     "dataset.json",
     "flamesynth-dataset",
     1,
-    r"(images|masks|instances|smoke)/(?P<name>.+)\.(jpg|png)"
-    r"|chunks/\d{7}\.jsonl|manifest\.jsonl|video\.mp4",
+    lambda job: (
+        r"(images|masks|instances|smoke)/(?P<name>.+)\.(jpg|png)"
+        r"|chunks/\d{7}\.jsonl|manifest\.jsonl" + r"|video\.mp4" * ("video" in job)
+    ),
     lambda job: job.get("count", 0) * (2 if job.get("fire_free") else 1),  # a scene's twins
 )
 
 Rows = Iterable[Mapping[str, Any]]
+
+
+def has_manifest(folder: Path) -> bool:
+    """Whether every shard of the folder's job is done."""
+    return (folder / MANIFEST).exists()
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Chunks:
 
     def pending(self, shard: Shard = (0, 1)) -> list[range]:
         """The indices of each of this shard's unfinished chunks."""
-        if (self.folder / MANIFEST).exists():
+        if has_manifest(self.folder):
             return []
         mine = self._chunks()[shard[0] :: shard[1]]
         return [chunk for chunk in mine if not self._rows_path(chunk).exists()]
@@ -88,14 +95,14 @@ class Chunks:
             return
         parts = [self._rows_path(chunk) for chunk in self._chunks()]
         try:
-            if not (self.folder / MANIFEST).exists():
+            if not has_manifest(self.folder):
                 with atomic(self.folder / MANIFEST) as merging, merging.open("wb") as manifest:
                     manifest.writelines(part.read_bytes() for part in parts)
         except FileNotFoundError:
-            if not (self.folder / MANIFEST).exists():  # or else another shard got there first
+            if not has_manifest(self.folder):  # or else another shard got there first
                 raise
         for part in parts:
-            part.unlink(missing_ok=True)
+            discard(part)
         with suppress(OSError):
             parts[0].parent.rmdir()
 
@@ -162,7 +169,7 @@ def write_video_dataset(
     progress: Progress,
 ) -> None:
     """Write video.mp4 and every frame. Of `frames`, only those not written before are called."""
-    if (out / MANIFEST).exists():
+    if has_manifest(out):
         return
     writer, rows = DatasetWriter(out, count, ".png"), list[dict[str, Any]]()
     pending = {index: chunk for chunk in writer.pending() for index in chunk}

@@ -1,6 +1,5 @@
 """A flame library: a folder of clips."""
 
-import math
 from pathlib import Path
 
 from ..datasets.files import visible_files
@@ -13,7 +12,8 @@ LIBRARY = OutputFormat(
     "flamesynth-library",
     1,
     rf"clip-(?P<name>\d{{5}})/{CLIP_FILES}",
-    lambda job: job.get("clips", math.inf),
+    lambda job: job.get("clips", len(job.get("footage", ()))),
+    digits=5,
 )
 
 

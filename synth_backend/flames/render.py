@@ -80,14 +80,26 @@ def render_library(
         replace(spec or FlameSpec(), seed=seed), frames, size, grid, engine, background
     )
     job = {**asdict(template), "varied": spec is None, "clips": clips, "solver": SOLVER_VERSION}
-    with claimed(out, LIBRARY, job, overwrite=overwrite, shard=shard, notes={"real_fire": "none"}):
+    with claimed(
+        out,
+        LIBRARY,
+        job,
+        overwrite=overwrite,
+        shard=shard,
+        finished=lambda folder: not _unfinished(folder, range(clips)),
+        notes={"real_fire": "none"},
+    ) as folder:
         mine = range(shard[0], clips, shard[1])
-        pending = [i for i in mine if not (clip_folder(out, i) / CLIP_FILE).exists()]
-        render = partial(_render_numbered, out, template, spec is None, blender or ())
+        pending = _unfinished(folder, mine)
+        render = partial(_render_numbered, folder, template, spec is None, blender or ())
         finished = parallel_map(render, pending, workers, ray)
         for _ in progress(finished, len(pending), "clip"):
             pass
     return [clip_folder(out, index) for index in mine]
+
+
+def _unfinished(library: Path, indices: range) -> list[int]:
+    return [index for index in indices if not (clip_folder(library, index) / CLIP_FILE).exists()]
 
 
 def _render_numbered(

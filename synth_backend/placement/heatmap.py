@@ -37,8 +37,9 @@ def write_heat_maps(
     job = {"weights": model.digest, "inputs": files_hash(files), "site": site.record()}
     flame = cv2.fillPoly(np.zeros((33, 17), np.uint8), [_CONE], (1,)) > 0
     heights = (site.height, site.height) if site.height else FireConfig().height
-    with claimed(out, HEAT_MAPS, job, overwrite=overwrite, inputs=[source], names=list(files)):
-        pending = {name: path for name, path in files.items() if not (out / f"{name}.jpg").exists()}
+    names = list(files)
+    with claimed(out, HEAT_MAPS, job, overwrite=overwrite, inputs=[source], names=names) as folder:
+        pending = {n: path for n, path in files.items() if not (folder / f"{n}.jpg").exists()}
         for name, picture in progress(decodable(pending, len(files)), len(pending), "image"):
             size = size_of(picture)
             chances = cv2.resize(
@@ -46,5 +47,5 @@ def write_heat_maps(
             )
             if site.region_mask is not None:
                 chances = chances * resized_mask(site.region_mask, size)
-            write_image(out / f"{name}.jpg", heated(picture, chances))
+            write_image(folder / f"{name}.jpg", heated(picture, chances))
     return out

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
-from ..datasets.files import write_bytes
 from ..datasets.images import encode_image, resized
+from ..datasets.sealed import SEAL, require_replaceable, write_sealed
 from ..errors import InputError, require_range
 from ..limits import MAX_SEED
 from . import plots
@@ -35,15 +35,15 @@ def write_report(
     """Write the report on up to `samples` pictures to the file `out`, and return it.
 
     `real` is a dataset of real fire; it adds FID, KID, a t-SNE plot and a blind quiz. `screening`
-    comes from `segmentation.screening.screen_backgrounds`. An earlier report is replaced.
+    comes from `segmentation.screening.screen_backgrounds`. An earlier report is replaced, unless
+    it has been edited.
     """
     out = Path(out)
     require_range("--samples", samples, 1, _MOST_SAMPLES)
     require_range("--seed", seed, 0, MAX_SEED)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"--out is {out}; give a file name that ends in .html.")
-    if out.exists() and _SIGNATURE not in out.read_bytes():
-        raise InputError(f"{out} is not a flamesynth report; choose another --out.")
+    require_replaceable(out, _SIGNATURE)
     rng = np.random.default_rng(seed)
     if screening and screening.pictures_only:
         ours = Collection(Path(source).resolve().name, screening.examined, "none", ())
@@ -60,6 +60,7 @@ def write_report(
         "data:image/jpeg;base64," + b64encode(encode_image(image, ".jpg", 85)).decode()
     )
     page = pages.get_template("report.html").render(
+        seal=SEAL,
         ours=ours,
         theirs=theirs,
         screening=screening,
@@ -67,7 +68,7 @@ def write_report(
         histograms=plots.histograms(sets) if ours.flames else None,
         **(_comparison(sets, rng, seed, device) if theirs else {}),
     )
-    write_bytes(out, page.encode(errors="replace"))
+    write_sealed(out, page.encode(errors="replace"), _SIGNATURE)
     return out
 
 

@@ -8,21 +8,32 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..datasets.annotation import Annotation
 from ..datasets.example import Example
 from ..datasets.exported import EXPORT
 from ..datasets.files import content_hash, file_hash, write_bytes
-from ..datasets.images import named_images, opened
+from ..datasets.images import named_images, opened, write_image
 from ..datasets.labelled import Dataset, is_dataset, manifest_rows
 from ..datasets.origins import origins
 from ..datasets.output import claimed
 from ..datasets.splitting import split_up
-from ..datasets.writing import DATASET, MANIFEST, PARTS, DatasetWriter, write_video_dataset
+from ..datasets.writing import (
+    DATASET,
+    MANIFEST,
+    PARTS,
+    Chunks,
+    DatasetWriter,
+    Sample,
+    write_video_dataset,
+)
 from ..errors import InputError
 from ..parallel import threaded_map
 from ..progress import Progress, console_progress
 from ..provenance import RealFire, inherited
 from ..training.device import one_thread_each
+from .edits import Edits, sample_files, shows
 from .relighter import Relighter
 from .steady import steadily_lit
 from .subjects import Rebuilder, Subject, of_example, of_shot
@@ -59,7 +70,8 @@ def refine(
     if not DATASET.marks(source):
         work: _Work = _foreign(source, fire_class)
     else:
-        work = _own(source, {"flames": flames, "backgrounds": backgrounds, "occluder": occluder})
+        moved = {"flames": flames, "backgrounds": backgrounds, "occluder": occluder}
+        work = _own(Dataset.open(source, fire_class), moved)
     job = {**work.job, "refined": {"method": relighter.model.method, **how}}
     notes = {**work.notes, "real_fire": inherited([work.real_fire, relighter.about["real_fire"]])}
     if work.rebuilder:
@@ -68,11 +80,13 @@ def refine(
         raise InputError(f"{out} is the input; choose another --out.")
     with claimed(
         out, DATASET, job, overwrite=overwrite, inputs=work.inputs, names=work.names, notes=notes
-    ):
+    ) as folder:
+        for path in work.copied:
+            _copy(path, source, folder)
         if work.rebuilder and "video" in job:
-            _refine_video(work, work.rebuilder, relighter, out, progress)
+            _refine_video(work, work.rebuilder, relighter, folder, progress)
         else:
-            _refine_stills(work, relighter, out, progress)
+            _refine_stills(work, relighter, folder, progress)
     return out
 
 
@@ -82,34 +96,77 @@ class _Work:
     real_fire: RealFire
     inputs: Sequence[Path]
     rows: Callable[[], Iterator[Row]]  # each with an id, a split, sources and a size
-    subject: Callable[[Row], Subject | None]  # None for our own sample with no fire
-    original: Callable[[Row], Path]
-    suffix: str
+    subject: Callable[[Row], Subject | None]  # None for a sample that stays as it is
+    # Writes a sample's files, given the refined sample if there is one, and returns its row.
+    write: Callable[[Path, Row, Sample | None], Row]
     notes: Mapping[str, Any]
     names: Sequence[str] = ()
     rebuilder: Rebuilder | None = None
+    copied: Sequence[Path] = ()
 
 
-def _own(folder: Path, given: Mapping[str, Any]) -> _Work:
-    record = DATASET.read(folder)
+def _own(dataset: Dataset, given: Mapping[str, Any]) -> _Work:
+    """Labels are copied, and so are the pictures that no recipe gives: edited and added ones."""
+    folder, record = dataset.folder, dataset.record
     job = record["job"]
     if "compositor" not in job:
         reason = "has been refined already" if "refined" in job else "was lit by Cycles"
         raise InputError(f"{folder} {reason}; more light would give it a second halo.")
-    rebuilder = Rebuilder.of(folder, record, given)
-    suffix = ".png" if job["keep_scene"] else ".jpg"
-    rows = sum(1 for _ in manifest_rows(folder))
+    rebuilder, edits = Rebuilder.of(folder, record, given), Edits.of(dataset)
+    count = sum(1 for _ in manifest_rows(folder))
+    if "video" in job:
+        _require_unedited(dataset, edits, rebuilder, count)
+    if edits.added:
+        log.warning("%d pictures were added to %s, and are not refined.", len(edits.added), folder)
+
+    def subject(row: Row) -> Subject | None:
+        if not row["boxes"]:
+            return None
+        image, shot = dataset.examples[row["id"]].image, rebuilder.still(row)
+        changed = edits.is_changed(image)
+        if changed or (changed is None and not shows(image, shot.sample().image)):
+            log.warning("%s has been edited, and is not refined.", image)
+            return None
+        return of_shot(shot)
+
+    def write(out: Path, row: Row, sample: Sample | None) -> Row:
+        image, *labels = sample_files(dataset, row["id"])
+        for path in labels if sample else (image, *labels):
+            _copy(path, folder, out)
+        if sample:
+            write_image(out / image.relative_to(folder), sample.image)
+        return row
+
     return _Work(
-        {**job, "count": rows, "manifest": file_hash(folder / MANIFEST)},
-        record["real_fire"],
+        {**job, "count": count, "manifest": file_hash(folder / MANIFEST), **edits.record()},
+        dataset.real_fire,
         [*(folder / part for part in PARTS), *rebuilder.paths.values()],
         partial(manifest_rows, folder),
-        lambda row: rebuilder.still(row) if row["boxes"] else None,
-        lambda row: folder / "images" / f"{row['id']}{suffix}",
-        suffix,
+        subject,
+        write,
         {"recipe": record["recipe"]} if "recipe" in record else {},
         rebuilder=rebuilder,
+        copied=[path for name in edits.added for path in sample_files(dataset, name)],
     )
+
+
+def _require_unedited(video: Dataset, edits: Edits, rebuilder: Rebuilder, count: int) -> None:
+    """A video is filmed again from first to last, so no frame can be left as it is."""
+    edited = sorted(edits.changed - {"video.mp4"})
+    if count != video.record["job"]["count"]:
+        edited.append(MANIFEST)
+    if not edited and edits.is_changed(video.folder / MANIFEST) is None:
+        for row, shot in zip(manifest_rows(video.folder), rebuilder.film(), strict=False):
+            example, sample = video.examples[row["id"]], shot.sample()
+            mask = example.read()[1].mask
+            if not (shows(example.image, sample.image) and np.array_equal(mask, sample.mask)):
+                edited.append(f"frame {row['id']}")
+                break
+    if edited:
+        raise InputError(
+            f"{edited[0]} of {video.folder} has been edited, and refining a video would undo "
+            "that; refine it first, and edit the result."
+        )
 
 
 def _foreign(source: Path, fire_class: Sequence[str]) -> _Work:
@@ -140,21 +197,25 @@ def _foreign(source: Path, fire_class: Sequence[str]) -> _Work:
                 }
             yield row | ({"mask": "guessed"} if name in guessed else {})
 
+    def write(out: Path, row: Row, sample: Sample | None) -> Row:
+        assert sample
+        writer = DatasetWriter(out, len(examples), ".png")
+        return row | writer.write(row["id"], sample, row["split"], row["sources"])
+
     return _Work(
         {"count": len(examples), "pictures": content_hash(repr(contents).encode())},
         dataset.real_fire,
         inputs,
         rows,
         lambda row: of_example(examples[row["id"]], row["id"] in guessed),
-        lambda row: examples[row["id"]].image,
-        ".png",
+        write,
         {"synthetic": dataset.synthetic},
         list(examples),
     )
 
 
 def _refine_stills(work: _Work, relighter: Relighter, out: Path, progress: Progress) -> None:
-    writer = DatasetWriter(out, work.job["count"], work.suffix)
+    writer = Chunks(out, work.job["count"])
     pending, rows = writer.pending(), enumerate(work.rows())
 
     def prepare(row: Row) -> tuple[Subject | None, Any]:
@@ -165,12 +226,6 @@ def _refine_stills(work: _Work, relighter: Relighter, out: Path, progress: Progr
             subject.unlit.image, Annotation.of_numbers(subject.unlit.instances)
         )
 
-    def finish(row: Row, subject: Subject | None, light: Any) -> Row:
-        if subject is None:
-            _copy(work.original(row), out)
-            return row
-        return row | writer.write(row["id"], subject.under(light), row["split"], row["sources"])
-
     def refined(chunk: range, chosen: list[Row]) -> range:
         done = []
         step = max(1, _BATCH_PIXELS // max(row["size"][0] * row["size"][1] for row in chosen))
@@ -178,7 +233,7 @@ def _refine_stills(work: _Work, relighter: Relighter, out: Path, progress: Progr
             ready = [prepare(row) for row in batch]
             lights = iter(relighter.lights([unlit for _, unlit in ready if unlit]))
             done += [
-                finish(r, s, unlit and next(lights))
+                work.write(out, r, s and s.under(unlit and next(lights)))
                 for r, (s, unlit) in zip(batch, ready, strict=True)
             ]
         writer.commit(chunk, done)
@@ -200,11 +255,8 @@ def _refine_stills(work: _Work, relighter: Relighter, out: Path, progress: Progr
     writer.finish()
 
 
-def _copy(image: Path, out: Path) -> None:
-    """One of our own samples, byte for byte."""
-    for part in PARTS:
-        name = image.name if part == "images" else f"{image.stem}.png"
-        write_bytes(out / part / name, (image.parent.parent / part / name).read_bytes())
+def _copy(path: Path, source: Path, out: Path) -> None:
+    write_bytes(out / path.relative_to(source), path.read_bytes())
 
 
 def _refine_video(

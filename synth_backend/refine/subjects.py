@@ -100,12 +100,10 @@ class Rebuilder:
         compositor = Compositor(clips, pictures, blend=job["blend"], size=size, site=site, **kept)
         return cls(folder, record, compositor, paths)
 
-    def still(self, row: Mapping[str, Any]) -> Subject:
+    def still(self, row: Mapping[str, Any]) -> Shot:
         recipe, compositor = self._recipe(row), self.compositor
         picture = compositor.picture(recipe.background, recipe.framing)
-        return of_shot(
-            compositor.shot(recipe, picture, compositor.sprites, compositor.look(picture))
-        )
+        return compositor.shot(recipe, picture, compositor.sprites, compositor.look(picture))
 
     def film(self) -> Iterator[Shot]:
         return filmed(

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,7 +14,9 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from ..datasets.files import discard
 from ..datasets.output import OutputFormat, claimed
+from ..datasets.staging import STAGING
 from ..errors import DivergedError, require_range
 from ..limits import MAX_SEED
 from ..provenance import RealFire
@@ -96,8 +98,9 @@ def fit(task: Task, plan: Plan, run: Run, device: torch.device) -> None:
     """
     job, notes = {**run.job, **asdict(plan)}, {"real_fire": run.real_fire}
     claim = claimed(run.folder, RUN, job, overwrite=run.overwrite, inputs=run.inputs, notes=notes)
-    with joined(device), nullcontext() if rank() else claim:
-        agreed(0, device)  # no rank reads the folder before it is claimed
+    with joined(device), nullcontext(run.folder) if rank() else claim as folder:
+        if agreed(folder != run.folder, device):  # this also waits until the folder is claimed
+            run = replace(run, folder=run.folder / STAGING)
         weights, checkpoint = run.folder / WEIGHTS_FILE, run.folder / CHECKPOINT_FILE
         if not (weights.exists() and read_tensors(weights)[1].get("finished")):
             resumed = checkpoint.exists()
@@ -173,9 +176,11 @@ def _logged(
 
 def _require_finite(finite: bool, clock: Clock, run: Run) -> None:
     if not finite:
+        kept = f"{run.folder} keeps the last good weights, if it had got that far"
+        if run.folder.name == STAGING:
+            kept = f"{run.folder.parent} keeps the earlier run"
         raise DivergedError(
-            f"training diverged by step {clock.steps}; {run.folder} keeps the last good weights, "
-            "if it had got that far. Try a lower --learning-rate."
+            f"training diverged by step {clock.steps}; {kept}. Try a lower --learning-rate."
         )
 
 
@@ -192,6 +197,6 @@ def _save(task: Task, run: Run, clock: Clock, finished: bool) -> None:
     about = {**run.about, "real_fire": run.real_fire, **progress}
     write_tensors(run.folder / WEIGHTS_FILE, task.weights(), about)
     if finished:
-        (run.folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+        discard(run.folder / CHECKPOINT_FILE)
     else:
         write_checkpoint(run.folder / CHECKPOINT_FILE, task.network, task.optimizers, clock)

@@ -9,7 +9,7 @@ from ...datasets.backgrounds import Backgrounds
 from ...datasets.labelled import Dataset
 from ...datasets.locks import Shard
 from ...datasets.output import claimed
-from ...datasets.writing import Chunks
+from ...datasets.writing import Chunks, has_manifest
 from ...errors import InputError, require_range
 from ...flames.cycles import worker_command
 from ...limits import MAX_CLIP_SIDE, MAX_SAMPLES, MAX_SEED
@@ -94,7 +94,6 @@ def make_pairs(
         real_fire = "none" if dataset.real_fire == "none" else "real"
     else:
         source = VideoPairs.of(inputs[0], side, fire_free)
-    chunks = Chunks(out, source.count, chunk_size=source.chunk_size)
     notes = {"real_fire": real_fire}
     with claimed(
         out,
@@ -102,10 +101,12 @@ def make_pairs(
         {"count": source.count, **source.record()},
         overwrite=overwrite,
         shard=shard,
+        finished=has_manifest,
         inputs=inputs,
         notes=notes,
-    ):
-        chunks.fill(partial(_rows, source, out), shard, workers, ray, progress)
+    ) as folder:
+        chunks = Chunks(folder, source.count, chunk_size=source.chunk_size)
+        chunks.fill(partial(_rows, source, folder), shard, workers, ray, progress)
     return out
 
 
