@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -61,7 +62,9 @@ def start(arguments, out, room=resource.RLIM_INFINITY, **options):
 
 
 def written(out):
-    return sum(len(names) for _, _, names in os.walk(out))
+    return sum(
+        not n.startswith(".") and PARTIAL not in n for *_, names in os.walk(out) for n in names
+    )
 
 
 def await_files(process, out, files):
@@ -117,7 +120,7 @@ def test_a_killed_worker_or_blender_gives_a_message(victim, words, run, tmp_path
     cycles = "render --engine cycles --preset pool --frames 16 --size 48x48 --grid 24"
     arguments = words(JOBS["paste"] if victim == "loky" else cycles)
     process = start(arguments, tmp_path / "out")
-    await_files(process, tmp_path / "out", 4)
+    await_files(process, tmp_path / "out", 3)
     family = process.children(recursive=True)
     next(
         p
@@ -161,6 +164,7 @@ def test_killed_training_goes_on_from_its_checkpoint(run, cut_data, tmp_path):
     process.kill()
     process.wait()
     first_row = (tmp_path / "a" / "metrics.jsonl").read_text().splitlines()[0]
+    shutil.rmtree(tmp_path / "a" / ".journal")  # as a run from before there were journals
     for name in "ab":
         run(*job, "--out", tmp_path / name)
     (a, _), (b, _) = (read_tensors(tmp_path / name / "weights.safetensors") for name in "ab")

@@ -168,6 +168,14 @@ def test_files_that_no_ledger_vouches_for_are_set_aside(tmp_path, caplog):
     assert ".replaced" in caplog.text
 
 
+def test_a_rerun_keeps_edits_that_no_ledger_shows(tmp_path):
+    job(tmp_path, "a")
+    without_ledger(tmp_path)
+    (tmp_path / "parts" / "0.txt").write_text("mine")
+    job(tmp_path, "a")
+    assert parts(tmp_path) == {"0.txt": "mine", "1.txt": "a"}
+
+
 def test_a_folder_emptied_of_all_that_shows_is_as_new(tmp_path, caplog):
     job(tmp_path, "a", count=3)
     shutil.rmtree(tmp_path / "parts")

@@ -9,7 +9,7 @@ from ..datasets.locks import Shard
 from ..datasets.origins import origins
 from ..datasets.output import claimed
 from ..datasets.splits import FEWEST_SOURCES, VALIDATION
-from ..datasets.writing import DATASET, DatasetWriter, Rows
+from ..datasets.writing import DATASET, DatasetWriter, Rows, has_manifest
 from ..errors import require_range
 from ..flames.library import read_library
 from ..limits import MAX_SAMPLES
@@ -68,6 +68,7 @@ def paste(
             {"count": count, **compositor.record()},
             overwrite=overwrite,
             shard=shard,
+            finished=has_manifest,
             inputs=(flames, backgrounds),
             notes={
                 "real_fire": compositor.real_fire,

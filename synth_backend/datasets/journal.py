@@ -19,7 +19,7 @@ from .hashes import content_hash, file_hash
 
 log = logging.getLogger(__name__)
 
-JOURNAL, SET_ASIDE = ".journal", ".replaced"
+JOURNAL = ".journal"
 # In the place of a hash:
 UNKNOWN = "?"  # the file is from before there were ledgers, and may have been changed since
 DISCARDED = "-"  # the job itself deletes it
@@ -69,32 +69,19 @@ class Journal:
         name = self.name(path)
         if path.exists() and (present := file_hash(path)) != digest:
             written = self.entries().get(name, set())
-            if present in written:
-                pass
-            elif digest in written:
-                log.warning("Kept your changes to %s.", path)
+            if present not in written:
+                if digest not in written and written != {UNKNOWN}:
+                    raise in_the_way(path, changed=bool(written))
+                log.warning("Kept the changes to %s.", path)
                 return False
-            elif written == {UNKNOWN}:
-                set_aside(path, self.folder)
-                report_set_aside(path, self.folder)
-            else:
-                raise in_the_way(path, changed=bool(written))
         self.enter([(name, digest)])
         return True
 
-
-def set_aside(path: Path, folder: Path) -> None:
-    """Move a file below `folder` out of sight. It is ours, but nothing tells if it was changed."""
-    place = folder / SET_ASIDE / path.relative_to(folder)
-    place.parent.mkdir(parents=True, exist_ok=True)
-    path.replace(place.with_stem(f"{path.stem}-{file_hash(path)[:8]}"))
-
-
-def report_set_aside(what: object, folder: Path) -> None:
-    log.warning(
-        "Nothing shows whether you changed %s, so there is a copy in %s, which you may delete.",
-        *(what, folder / SET_ASIDE),
-    )
+    def adopt(self, paths: Iterable[Path]) -> None:
+        """Take files from before there were ledgers as unchanged, so that they can be replaced."""
+        entries = self.entries()
+        unknown = (path for path in paths if entries.get(self.name(path)) == {UNKNOWN})
+        self.enter((self.name(path), file_hash(path)) for path in unknown)
 
 
 def in_the_way(path: Path, changed: bool, others: int = 0) -> InputError:

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import DivergedError, InputError
 from .files import PARTIAL, read_versioned, visible_files, write_json
-from .journal import DISCARDED, UNKNOWN, in_the_way
+from .journal import DISCARDED, UNKNOWN, Journal, in_the_way
 from .ledger import Entries, Ledger
 from .locks import Shard, busy, in_turn, is_held, locked, running_shards
 from .staging import MOVING, STAGING, move_in, remove_empty_folders, require_unchanged
@@ -147,8 +147,7 @@ class _Claim:
         if (out / MOVING).exists():
             self._move_in(out / MOVING)
         if not (out / kind.marker).exists():
-            if clashes := kind.matching(out, self.record):
-                raise in_the_way(out / clashes[0], changed=False, others=len(clashes) - 1)
+            self._require_room(())
             if visible_files(out) and not overwrite:
                 raise InputError(f"{out} is not empty; choose another --out, or add --overwrite.")
             Ledger(out, kind.name).forget()  # the user may have emptied it of all that shows
@@ -169,9 +168,8 @@ class _Claim:
             raise busy(out)
         old = kind.written(out)
         require_unchanged(out, old)
-        for name in kind.matching(out, self.record):
-            if name not in old and kind.is_item(name, self.record):
-                raise in_the_way(out / name, changed=False)
+        # A name that the earlier job could have written, but did not, need not be written now.
+        self._require_room({*old, *kind.matching(out, kind.read(out))})
         shutil.rmtree(staging, ignore_errors=True)
         return staging
 
@@ -181,6 +179,7 @@ class _Claim:
         if entries and not running_shards(self.out, self.shard):
             _sweep(self.out)
         Ledger(folder, self.kind.name).open(entries)
+        Journal(folder).adopt([folder / self.kind.marker])
         write_json(folder / self.kind.marker, self.record)
         lasting = (name for name, digests in entries.items() if DISCARDED not in digests)
         return {name for name in lasting if folder == self.out and not (folder / name).exists()}
@@ -202,6 +201,12 @@ class _Claim:
             self._move_in(folder)
         elif missing:
             log.warning("%s is missing %s.", folder, _some(missing))
+
+    def _require_room(self, spared: Container[str]) -> None:
+        """Refuse before the work, and not after it, if someone's files have the job's names."""
+        names = self.kind.matching(self.out, self.record)
+        if clashes := [name for name in names if name not in spared]:
+            raise in_the_way(self.out / clashes[0], changed=False, others=len(clashes) - 1)
 
     def _move_in(self, staged: Path) -> None:
         kind = self.kind

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from .files import replacing
 from .hashes import HASH_DIGITS, content_hash
-from .journal import in_the_way, report_set_aside, set_aside
+from .journal import in_the_way
+from .staging import set_aside
 
 _MARK = "flamesynth-seal:"
 SEAL = _MARK + "0" * HASH_DIGITS  # goes once in a file's bytes, where its format allows a comment
@@ -30,5 +31,4 @@ def write_sealed(path: Path, data: bytes, signature: bytes) -> None:
         partial.write_bytes(data.replace(SEAL.encode(), (_MARK + content_hash(data)).encode(), 1))
         require_replaceable(path, signature)
         if path.exists() and not _SEALED.search(path.read_bytes()):
-            set_aside(path, path.parent)
-            report_set_aside(path, path.parent)
+            set_aside([path], path.parent)

@@ -1,17 +1,21 @@
 """Replacing a result. The new one is made in a hidden folder, and moves in once it is whole."""
 
+import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from .hashes import file_hash
-from .journal import UNKNOWN, in_the_way, report_set_aside, set_aside
+from .journal import UNKNOWN, in_the_way
 from .ledger import Entries, Ledger, changed_files
+
+log = logging.getLogger(__name__)
 
 STAGING = ".staging"
 MOVING = ".moving"  # what the staging folder is called from the moment that its files may move
 
+_SET_ASIDE = ".replaced"
 _VOUCHERS = (".json", ".jsonl", ".yaml", ".csv")  # files that tell a reader that others are there
 
 
@@ -37,18 +41,13 @@ def move_in(ledger: Ledger, old: Entries, staged: Path, marker: str) -> None:
         raise in_the_way(out / clashes[0], changed=False, others=len(clashes) - 1)
 
     staged = staged.rename(out / MOVING)
-    doubtful = {
-        name
-        for name in going.keys() - {marker}
-        if going[name] == {UNKNOWN} and file_hash(out / name) not in entries.get(name, ())
-    }
     ledger.open(old)  # so that after a kill the old files are still known for ours
     # The marker is never absent, and files that vouch for others go first and come last.
-    for name in sorted(going.keys() - {marker}, key=lambda name: not name.endswith(_VOUCHERS)):
-        if name in doubtful:
-            set_aside(out / name, out)
-        else:
-            (out / name).unlink()
+    leaving = sorted(going.keys() - {marker}, key=lambda name: not name.endswith(_VOUCHERS))
+    unknown = [name for name in leaving if going[name] == {UNKNOWN}]
+    set_aside([out / n for n in unknown if file_hash(out / n) not in entries.get(n, ())], out)
+    for name in leaving:
+        (out / name).unlink(missing_ok=True)
     for name in sorted(coming, key=lambda name: (name != marker, name.endswith(_VOUCHERS))):
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(staged / name, out / name)
@@ -56,8 +55,20 @@ def move_in(ledger: Ledger, old: Entries, staged: Path, marker: str) -> None:
     (staged / new.path.name).replace(ledger.path)
     shutil.rmtree(staged)
     remove_empty_folders(out, going)
-    if doubtful:
-        report_set_aside(f"the earlier files of {out}", out)
+
+
+def set_aside(paths: Collection[Path], folder: Path) -> None:
+    """Move files below `folder` out of sight: they are ours, but may have been changed."""
+    for path in paths:
+        place = folder / _SET_ASIDE / path.relative_to(folder)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, place.with_stem(f"{path.stem}-{file_hash(path)[:8]}"))
+    if paths:
+        log.warning(
+            "Nothing shows whether you changed the files that are replaced, so they are kept in "
+            "%s, which you may delete.",
+            folder / _SET_ASIDE,
+        )
 
 
 def remove_empty_folders(out: Path, names: Iterable[str]) -> None:

@@ -29,10 +29,10 @@ from ..datasets.writing import (
     write_video_dataset,
 )
 from ..errors import InputError
-from ..parallel import threaded_map
+from ..parallel import cores, threaded_map
 from ..progress import Progress, console_progress
 from ..provenance import RealFire, inherited
-from ..training.device import one_thread_each
+from ..training.device import choose_device, inference_threads, one_thread_each
 from .edits import Edits, sample_files, shows
 from .relighter import Relighter
 from .steady import steadily_lit
@@ -86,7 +86,8 @@ def refine(
         if work.rebuilder and "video" in job:
             _refine_video(work, work.rebuilder, relighter, folder, progress)
         else:
-            _refine_stills(work, relighter, folder, progress)
+            threads = inference_threads(choose_device(device), cores())
+            _refine_stills(work, relighter, threads, folder, progress)
     return out
 
 
@@ -214,7 +215,9 @@ def _foreign(source: Path, fire_class: Sequence[str]) -> _Work:
     )
 
 
-def _refine_stills(work: _Work, relighter: Relighter, out: Path, progress: Progress) -> None:
+def _refine_stills(
+    work: _Work, relighter: Relighter, threads: int, out: Path, progress: Progress
+) -> None:
     writer = Chunks(out, work.job["count"])
     pending, rows = writer.pending(), enumerate(work.rows())
 
@@ -233,7 +236,7 @@ def _refine_stills(work: _Work, relighter: Relighter, out: Path, progress: Progr
             ready = [prepare(row) for row in batch]
             lights = iter(relighter.lights([unlit for _, unlit in ready if unlit]))
             done += [
-                work.write(out, r, s and s.under(unlit and next(lights)))
+                work.write(out, r, s.under(unlit and next(lights)) if s else None)
                 for r, (s, unlit) in zip(batch, ready, strict=True)
             ]
         writer.commit(chunk, done)
@@ -247,9 +250,8 @@ def _refine_stills(work: _Work, relighter: Relighter, out: Path, progress: Progr
             )
 
     with one_thread_each():
-        finished = (
-            index for chunk in threaded_map(lambda job: refined(*job), jobs()) for index in chunk
-        )
+        chunks = threaded_map(lambda job: refined(*job), jobs(), threads)
+        finished = (index for chunk in chunks for index in chunk)
         for _ in progress(finished, sum(map(len, pending)), "image"):
             pass
     writer.finish()

@@ -15,6 +15,7 @@ from torch import nn
 from tqdm import tqdm
 
 from ..datasets.files import discard
+from ..datasets.journal import Journal
 from ..datasets.output import OutputFormat, claimed
 from ..datasets.staging import STAGING
 from ..errors import DivergedError, require_range
@@ -104,6 +105,8 @@ def fit(task: Task, plan: Plan, run: Run, device: torch.device) -> None:
         weights, checkpoint = run.folder / WEIGHTS_FILE, run.folder / CHECKPOINT_FILE
         if not (weights.exists() and read_tensors(weights)[1].get("finished")):
             resumed = checkpoint.exists()
+            if not rank():
+                Journal(run.folder).adopt(run.folder.iterdir())
             clock = restore(checkpoint, task.network, task.optimizers) if resumed else Clock()
             _train(task, plan, run, device, clock)
 
