@@ -1,5 +1,6 @@
 """The fires in one picture, as a label or a prediction gives them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +24,7 @@ class Instance:
     box: tuple[float, float, float, float]  # x, y, width, height in pixels
     pixels: np.ndarray | None = None  # (height, width) bool over the box, unless it is only a box
     score: float = 1.0
+    ignored: bool = False  # COCO's crowd or VOC's difficult: flame, but no object for mAP to count
 
     @classmethod
     def of(cls, mask: np.ndarray, score: float = 1.0, corner: Size = (0, 0)) -> "Instance":
@@ -30,6 +32,19 @@ class Instance:
         x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
         box = (x + corner[0], y + corner[1], width, height)
         return cls(box, mask[y : y + height, x : x + width].copy(), score)
+
+    @classmethod
+    def around(cls, corners: np.ndarray) -> "Instance":
+        """The upright box around (N, 2) points."""
+        (x, y), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+        return cls((x, y, right - x, bottom - y))
+
+    def turned(self, degrees: float) -> "Instance":
+        """The upright box around this one, once it is turned about its centre."""
+        x, y, width, height = self.box
+        cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+        wide, high = round(width * cos + height * sin, 6), round(width * sin + height * cos, 6)
+        return replace(self, box=(x + (width - wide) / 2, y + (height - high) / 2, wide, high))
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -86,7 +101,7 @@ class Annotation:
             if fire.pixels is None:
                 fires.append(replace(fire, box=tuple((scale * fire.box).tolist())))
             elif (own := resized_mask(Annotation(self.size, [fire]).mask, size)).any():
-                fires.append(Instance.of(own, fire.score))
+                fires.append(replace(Instance.of(own, fire.score), ignored=fire.ignored))
         return Annotation(size, fires, mask)
 
     def whole(self) -> "Annotation":

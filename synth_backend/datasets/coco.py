@@ -2,19 +2,19 @@
 
 import json
 import logging
-import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..errors import InputError
-from ..limits import MAX_PIXELS
 from .annotation import Annotation, Instance, Size
-from .example import Example, fire_classes, named_split
-from .files import content_hash, read_text, visible_files
+from .classes import fire_classes
+from .example import Example, named_split
+from .fields import detector_output, number, numbers, stated_size, understood
+from .files import content_hash, read_text
+from .listing import Listing, require_whole
 from .outlines import rasterised
 
 log = logging.getLogger(__name__)
@@ -35,70 +35,118 @@ class CocoLabel:
 
     def read(self, size: Size) -> Annotation:
         size = self.size or size
-        with _understood(self):
-            if not 0 < math.prod(size) <= MAX_PIXELS:
-                raise ValueError(f"its size is {size[0]}x{size[1]}")
-            fires = [_fire(entry, size) for entry in self.entries]
+        with understood(self, "COCO"):
+            fires = [replace(_fire(each, size), ignored=_is_crowd(each)) for each in self.entries]
         return Annotation(size, [fire for fire in fires if fire.box[2] > 0 and fire.box[3] > 0])
 
     def digest(self) -> str:
         return content_hash(repr(self.entries).encode())
 
 
-def coco_files(folder: Path) -> list[Path]:
+def coco_files(folder: Path | Listing) -> list[Path]:
     """The JSON files below `folder` that hold COCO annotations."""
-    files = (path for path in visible_files(folder) if path.suffix.lower() == ".json")
-    return [path for path in files if b'"annotations"' in path.read_bytes()]
+    listing = folder if isinstance(folder, Listing) else Listing(folder)
+    texts = ((path, path.read_bytes()) for path in listing.ending(".json"))
+    return [
+        path
+        for path, text in texts
+        if b'"annotations"' in text and (b'"images"' in text or b'"image_id"' in text)
+    ]
 
 
-def read_coco(path: Path, root: Path, fire_class: Collection[str]) -> list[Example]:
-    """The examples of one annotation file, whose images lie in or beside its folder."""
+def read_coco(source: Path | Listing, fire_class: Collection[str]) -> list[Example]:
+    """The examples of one annotation file, or of all in a folder."""
+    if isinstance(source, Path):
+        above = source.parent.parent if source.parent.name else source.resolve().parent.parent
+        return _examples(source, Listing(source.parent), above, fire_class)
+    return [
+        example
+        for path in coco_files(source)
+        for example in _examples(path, source, source.root, fire_class)
+    ]
+
+
+def _examples(
+    path: Path, listing: Listing, root: Path, fire_class: Collection[str]
+) -> list[Example]:
+    """The images lie in or beside the file's folder, or in `root`."""
+    stored = _parsed(path)
+    with understood(path, "COCO"):
+        if isinstance(stored, dict) and "shapes" in stored:
+            raise InputError(f"{path} is the LabelMe file of one image; give its folder.")
+        entries = stored if isinstance(stored, list) else stored["annotations"]
+        if any(entry.get("score") is not None for entry in entries):
+            raise detector_output(path, "a `score` on its annotations")
+        if isinstance(stored, list):
+            raise ValueError("it is a list, with no `images` and `annotations`")
+        labels = _labels(stored, path, fire_class)
     part = path.stem.rpartition("_")[2]  # instances_train2017.json goes with train2017/
-    bases = (path.parent, path.parent.parent) if root == path else (path.parent, root)
-    below = (part, f"images/{part}", "images", "data", "JPEGImages", ".")
-    folders = [folder for base in bases for name in below if (folder := base / name).is_dir()]
-    split = named_split(part, *(() if root == path else path.parent.relative_to(root).parts))
-    examples = []
-    for name, label in coco_labels(path, fire_class).items():
-        places = (folder / end for end in (name, Path(name).name) for folder in folders)
-        image = next((place for place in places if place.is_file()), None)
-        if image is None:
-            raise InputError(f"{path} lists {name}, which is not in {folders[0]}.")
-        examples.append(Example(image, label, split))
-    return examples
+    bases = [path.parent, root]
+    if listing.folders(path)[-1:] == ["annotations"]:
+        bases.insert(1, path.parent.parent)
+    below = ((part,), ("images", part), ("images",), ("data",), ("JPEGImages",), ())
+    places = (listing.find(base, *names) for base in bases for names in below)
+    folders = [place for place in places if place and place.is_dir()]
+    split = named_split(part, *listing.folders(path))
+    images = {name: _image(name, folders, listing) for name in labels}
+    missing = [name for name, image in images.items() if not image]
+    require_whole(path, "images", missing, len(images), "delete their entries from that file")
+    return [Example(image, labels[name], split) for name, image in images.items() if image]
+
+
+def _image(name: str, folders: list[Path], listing: Listing) -> Path | None:
+    for parts in (PurePosixPath(name).parts, [PurePosixPath(name).name]):
+        for folder in folders:
+            if (found := listing.find(folder, *parts)) and found.is_file():
+                return found
+    return None
 
 
 def coco_labels(
     path: Path, fire_class: Collection[str], known: Mapping[str, str] | None = None
 ) -> dict[str, CocoLabel]:
     """By file name, or for a list of results by image id. Those may use `known` categories."""
-    with _understood(path):
-        stored = json.loads(read_text(path))
-        if isinstance(stored, list):
-            fitting = known and all(str(entry["category_id"]) in known for entry in stored)
-            names = dict(known or {}) if fitting else {}
-            return {
-                key: CocoLabel(path, key, tuple(entries))
-                for key, entries in _by_image(stored, names, fire_class, path).items()
-            }
-        names = _categories(stored)
-        found, labels = _by_image(stored["annotations"], names, fire_class, path), {}
-        if len({str(image["id"]) for image in stored["images"]}) < len(stored["images"]):
-            raise ValueError("two images have the same id")
-        for image in stored["images"]:
-            size = (int(image["width"]), int(image["height"])) if image.get("width") else None
-            name, entries = image["file_name"].replace("\\", "/"), found.pop(str(image["id"]), ())
-            if name in labels:
-                raise ValueError(f"it lists {name} twice")
-            labels[name] = CocoLabel(path, image["id"], tuple(entries), size, names)
-        if found:
-            raise ValueError(f"an annotation is for image {min(found)}, which it does not list")
+    stored = _parsed(path)
+    with understood(path, "COCO"):
+        if not isinstance(stored, list):
+            return _labels(stored, path, fire_class)
+        fitting = known and all(str(entry["category_id"]) in known for entry in stored)
+        names = dict(known or {}) if fitting else {}
+        found = _by_image(stored, names, fire_class, path, complete=bool(names))
+        return {key: CocoLabel(path, key, tuple(entries)) for key, entries in found.items()}
+
+
+def _parsed(path: Path) -> Any:
+    with understood(path, "COCO"):
+        return json.loads(read_text(path))
+
+
+def _labels(
+    stored: Mapping[str, Any], path: Path, fire_class: Collection[str]
+) -> dict[str, CocoLabel]:
+    names = _categories(stored)
+    found, labels = _by_image(stored["annotations"], names, fire_class, path), {}
+    if len({str(image["id"]) for image in stored["images"]}) < len(stored["images"]):
+        raise ValueError("two images have the same `id`")
+    for image in stored["images"]:
+        size = stated_size(image.get("width"), image.get("height"), ("width", "height"))
+        if not isinstance(image["file_name"], str):
+            raise ValueError(f"the `file_name` of image {image['id']} is not text")
+        name, entries = image["file_name"].replace("\\", "/"), found.pop(str(image["id"]), ())
+        if name in labels:
+            raise ValueError(f"two images have the `file_name` {name}")
+        labels[name] = CocoLabel(path, image["id"], tuple(entries), size, names)
+    if found:
+        raise ValueError(f"an annotation's `image_id` is image {min(found)}, which is not listed")
     return labels
 
 
 def _categories(stored: Mapping[str, Any]) -> dict[str, str]:
     """Their names by id, less the unused parent that Roboflow names after the project."""
     listed = stored.get("categories", ())
+    pairs = {(str(each["id"]), str(each["name"])) for each in listed}
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("two categories have the same `id`")
     parents = {each.get("supercategory") for each in listed if each["id"] != 0}
     used = any(str(entry["category_id"]) == "0" for entry in stored["annotations"])
     return {
@@ -111,13 +159,19 @@ def _categories(stored: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _by_image(
-    entries: Iterable[Any], names: dict[str, str], fire_class: Collection[str], path: Path
+    entries: Iterable[Any],
+    names: dict[str, str],
+    fire_class: Collection[str],
+    path: Path,
+    complete: bool = True,
 ) -> dict[str, list[Any]]:
     used = {str(entry["category_id"]) for entry in entries}
     if names and not used <= names.keys():
-        raise ValueError(f"category {min(used - names.keys())} is not among its categories")
+        raise ValueError(
+            f"a `category_id` is category {min(used - names.keys())}, which is not in `categories`"
+        )
     listed = names or dict.fromkeys(sorted(used), "")
-    flames, found = fire_classes(listed, fire_class, path), defaultdict(list)
+    flames, found = fire_classes(listed, fire_class, path, complete), defaultdict(list)
     if used and not used & flames:
         log.warning("%s has annotations, but none of flame's class; see --fire-class.", path)
     for entry in entries:
@@ -126,23 +180,44 @@ def _by_image(
     return found
 
 
+def _is_crowd(entry: Mapping[str, Any]) -> bool:
+    """CVAT, which writes `attributes`, sets `iscrowd` on every mask just to say that it is RLE."""
+    painted = "attributes" in entry and isinstance(entry.get("segmentation"), dict)
+    return bool(number(entry.get("iscrowd") or 0, "iscrowd")) and not painted
+
+
 def _fire(entry: Mapping[str, Any], size: Size) -> Instance:
-    score, shape = float(entry.get("score", 1)), entry.get("segmentation")
-    if shape and shape != [[]]:
-        return rasterised(shape, size, score)
-    x, y, width, height = map(float, entry["bbox"])
-    if not (math.isfinite(x + y + width + height) and min(width, height) >= 0):
-        raise ValueError(f"{entry['bbox']} is not a box")
-    return Instance((x, y, width, height), None, score)
+    score = 1.0 if entry.get("score") is None else number(entry["score"], "score")
+    shape = entry.get("segmentation")
+    if isinstance(shape, dict) and shape:
+        try:
+            return rasterised(shape, size, score)
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"`segmentation` is not RLE that fits: {error}") from None
+    polygons = _polygons(shape or [])
+    if polygons and ("bbox" not in entry or any(len(each) > 4 for each in polygons)):
+        return rasterised(polygons, size, score)
+    box = numbers(entry["bbox"], "bbox").tolist()
+    if len(box) == 5:
+        raise ValueError("`bbox` has a fifth number, and tools differ on such a rotation")
+    if len(box) != 4 or min(box[2:]) < 0:
+        raise ValueError(f"`bbox` is {entry['bbox']}, and must be x, y, width and height")
+    if max(box) < 1 and min(box[2:]) > 0:
+        raise ValueError(f"`bbox` is {entry['bbox']}, and must be in pixels, not fractions")
+    fire = Instance((box[0], box[1], box[2], box[3]), None, score)
+    attributes = entry.get("attributes")
+    degrees = attributes.get("rotation") if isinstance(attributes, dict) else None  # CVAT's
+    if entry.get("rotation") or entry.get("angle"):
+        raise ValueError("an annotation has `rotation` or `angle`, on whose unit tools differ")
+    return fire.turned(number(degrees, "rotation")) if degrees else fire
 
 
-@contextmanager
-def _understood(what: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except KeyError as error:
-        raise InputError(f"{what} is not valid COCO: an entry has no {error}.") from None
-    except (ValueError, TypeError, AttributeError, OverflowError) as error:
-        raise InputError(f"{what} is not valid COCO: {error}.") from None
+def _polygons(shape: Any) -> list[Any]:
+    """Each as x, y, x, y. Some tools write a lone polygon without its list, or as pairs."""
+    if not isinstance(shape, list):
+        raise ValueError("`segmentation` is neither polygons nor RLE")
+    lone = all(not isinstance(each, list) or len(each) == 2 for each in shape)
+    polygons = [numbers(each, "segmentation") for each in ([shape] if lone else shape)]
+    if any(len(each) % 2 for each in polygons):
+        raise ValueError("a polygon in `segmentation` has an x without its y")
+    return [each for each in polygons if len(each)]

@@ -1,10 +1,9 @@
 """One labelled image, whatever the format of its label."""
 
 import re
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -13,14 +12,15 @@ from .annotation import Annotation, Size
 from .images import read_image, size_of
 from .splits import TEST, TRAIN, VALIDATION
 
-Key = TypeVar("Key")
-
-_FIRE_NAMES = {"fire", "fires", "flame", "flames"}
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
 }
+
+
+class NoFireClassError(InputError):
+    """A dataset's classes have names, and none of them is fire."""
 
 
 class Label(Protocol):
@@ -61,17 +61,6 @@ class Example:
         if found.only_boxes:
             raise InputError(f"{self.label} has only boxes; this needs masks or polygons.")
         return image, found
-
-
-def fire_classes(names: Mapping[Key, str], chosen: Collection[str], source: Path) -> set[Key]:
-    """The classes that are flame: those `chosen` by name or number, or else the obvious ones."""
-    wanted = {name.strip().casefold() for name in chosen} or _FIRE_NAMES
-    found = {key for key, name in names.items() if {str(key), name.strip().casefold()} & wanted}
-    lone = len(names) < 2 and not any("smoke" in name.casefold() for name in names.values())
-    if found or lone:
-        return found or set(names)
-    listed = ", ".join(f"{key} {name}".strip() for key, name in names.items())
-    raise InputError(f"{source} has the classes {listed}; choose flame's with --fire-class.")
 
 
 def named_split(*names: str) -> str | None:

@@ -1,26 +1,41 @@
-"""Opening a dataset: images/ with masks/, COCO JSON, or YOLO folders."""
+"""Opening a dataset, whatever the format of its labels."""
 
-import json
 import os
-import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..provenance import RealFire
 from .coco import coco_files, read_coco
-from .example import SPLIT_NAMES, Example
-from .exported import as_exported
-from .files import visible_files
-from .images import IMAGE_SUFFIXES, named_files, named_images
-from .masks import MaskFile, mask_files
-from .splits import SPLITS
-from .writing import DATASET, MANIFEST
-from .yolo import is_yolo, read_yolo
+from .example import Example
+from .exported import EXPORT, as_exported
+from .images import named_files
+from .labelme import labelme_files, read_labelme
+from .listing import Listing, folded
+from .manifest import manifest_rows, read_own
+from .mask_folders import MASK_SUFFIXES, images_and_masks, read_masked
+from .masks import MaskFile
+from .voc import read_voc, voc_files
+from .voc_masks import CLASSES, OBJECTS
+from .writing import DATASET
+from .yolo_folders import hints_at_yolo, read_yolo, yolo_files
 
-MASK_SUFFIXES = ("_mask", "_gt")
+__all__ = ["MASK_SUFFIXES", "Dataset", "is_dataset", "manifest_rows"]
+
+_MASKS, _YOLO, _COCO, _VOC, _LABELME = "masks", "YOLO", "COCO", "Pascal VOC", "LabelMe"
+# For each format, files that show a folder to hold it.
+_SIGNS: dict[str, Callable[[Listing], list[Path]]] = {
+    _MASKS: lambda listing: [*images_and_masks(listing)[1].values()],
+    _YOLO: yolo_files,
+    _COCO: coco_files,
+    _VOC: voc_files,
+    _LABELME: labelme_files,
+}
+_FILES = {".json": _COCO, ".yaml": _YOLO, ".yml": _YOLO, ".data": _YOLO}
+_PARTS = ("images", "masks", "labels", "annotations", "imagesets", CLASSES, OBJECTS)
+_PREDICTED = ("masks", "smoke", "overlays")
 
 
 @dataclass(frozen=True)
@@ -37,36 +52,24 @@ class Dataset:
     def open(
         cls, source: Path, fire_class: Collection[str] = (), unmasked: bool = False
     ) -> "Dataset":
-        """`source` is a folder, a COCO file or a data.yaml. See `read_mask` for `fire_class`.
+        """`source` is a folder, a COCO file, or a YOLO dataset's YAML or .data file.
 
-        With `unmasked`, an image that lacks its mask is no error, and has no label.
+        `fire_class` gives flame's classes by name, number or `R,G,B`. With `unmasked`, an image
+        that lacks its mask is no error, and has no label.
         """
-        if pictures := _images_and_masks(source):
-            return _with_masks(source, *pictures, tuple(fire_class), unmasked)
-        if DATASET.marks(source):
-            raise _unfinished(source)
-        suffix = source.suffix.lower() if source.is_file() else None
-        if suffix in (".yaml", ".yml") or (source.is_dir() and is_yolo(source)):
-            found = read_yolo(source, fire_class)
-        else:
-            files = [source] if suffix == ".json" else coco_files(source) if source.is_dir() else []
-            found = [each for path in files for each in read_coco(path, source, fire_class)]
-        if not found:
-            raise InputError(
-                f"{source} is not a dataset: it needs images/ and masks/ folders, COCO JSON, "
-                "or YOLO's images/ and labels/."
-            )
-        by_file: dict[Path, Example] = {}
-        for example in found:
-            if (other := by_file.setdefault(example.image, example)) is not example:
-                raise InputError(
-                    f"{example.image} is both {other.label} and {example.label}; "
-                    "give the one file that holds the labels, or move the other out."
-                )
-        root = Path(os.path.commonpath([path.parent for path in by_file]))
-        examples = {name: by_file[path] for name, path in named_files([*by_file], root).items()}
-        folder = source.parent if suffix else source
-        return cls(folder, *as_exported(folder, examples))
+        if source.is_file() and (kind := _FILES.get(source.suffix.lower())):
+            if kind == _COCO:
+                return _gathered(source.parent, read_coco(source, fire_class))
+            return _gathered(*read_yolo(source, fire_class))
+        listing, kind = _only_format(source)
+        if kind == _MASKS:
+            if DATASET.marks(source):
+                return _own(listing, fire_class, unmasked)
+            return cls(source, read_masked(listing, fire_class, unmasked), masked=True)
+        if kind == _YOLO:
+            return _gathered(*read_yolo(listing, fire_class))
+        readers = {_COCO: read_coco, _VOC: read_voc, _LABELME: read_labelme}
+        return _gathered(source, readers[kind](listing, fire_class))
 
     def require_outlines(self) -> None:
         """Refuse boxes, and damaged label files, now and not in the middle of a job."""
@@ -77,112 +80,107 @@ class Dataset:
     @property
     def inputs(self) -> list[Path]:
         """What a command that reads the dataset must not write into."""
-        parts = [self.folder / part for part in ("images", "masks", "labels")]
-        return (
-            parts if parts[0].is_dir() else sorted({e.image.parent for e in self.examples.values()})
-        )
+        found = self.folder.iterdir() if self.folder.is_dir() else ()
+        parts = {path for path in found if folded(path.name) in _PARTS}
+        if any(folded(part.name) == "images" for part in parts):
+            parts |= {self.folder / "masks", self.folder / "labels"}
+        homes = {example.image.parent for example in self.examples.values()}
+        return sorted(parts | {home for home in homes if parts.isdisjoint(home.parents)})
 
 
 def is_dataset(source: Path) -> bool:
     """Whether it has labels, and is not just pictures or a video."""
-    if source.is_file():
-        return source.suffix.lower() in (".json", ".yaml", ".yml")
-    return (
-        DATASET.marks(source)
-        or is_yolo(source)
-        or bool(_images_and_masks(source) or coco_files(source))
+    if not source.is_dir():
+        return source.is_file() and source.suffix.lower() in _FILES
+    if DATASET.marks(source):
+        return True
+    listing = _less_predictions(Listing(source))
+    return any(signs(listing) for signs in _SIGNS.values()) or hints_at_yolo(listing)
+
+
+def _is_predictions(folder: Path) -> bool:
+    """Whether `predict` has written in it."""
+    marker = folder / "predictions.json"
+    return marker.is_file() and b'"flamesynth-predictions"' in marker.read_bytes()
+
+
+def _less_predictions(listing: Listing) -> Listing:
+    """Without the pictures that `predict` wrote, even those that a link leads to."""
+
+    def predicted(path: Path) -> bool:
+        above = path.resolve().parents
+        return any(folded(up.name) in _PREDICTED and _is_predictions(up.parent) for up in above)
+
+    firsts = {path.parent: path for path in listing.images}
+    return listing.without([folder for folder, path in firsts.items() if predicted(path)])
+
+
+def _only_format(source: Path) -> tuple[Listing, str]:
+    """The files of the dataset in a folder, and their format."""
+    if not source.exists():
+        raise InputError(f"{source} does not exist.")
+    whole = Listing(source, None if source.is_dir() else [])
+    listing = _less_predictions(whole)
+    # What was made from a dataset may be kept inside it, and is no part of it.
+    folders = {
+        up for home in {path.parent for path in listing.files} for up in (home, *home.parents)
+    }
+    below = (folder for folder in folders if len(folder.parts) > len(source.parts))
+    made = [folder for folder in below if EXPORT.marks(folder) or DATASET.marks(folder)]
+    for files in dict.fromkeys((listing.without(made), listing)):
+        found = {kind: shown[0] for kind, signs in _SIGNS.items() if (shown := signs(files))}
+        if DATASET.marks(source) and not _is_predictions(source):
+            found.setdefault(_MASKS, source / "masks")
+        if len(found) > 1:
+            kinds = " and ".join(f"{kind} ({path})" for kind, path in found.items())
+            raise InputError(
+                f"{source} holds labels as {kinds}, which may disagree; "
+                "give the YAML or JSON file that you mean, or move the others out."
+            )
+        if found:
+            return files, found.popitem()[0]
+    if hints_at_yolo(listing):
+        return listing, _YOLO
+    if listing is not whole:
+        raise InputError(
+            f"the masks in {source} were written by `predict`, so they are not the truth; "
+            "give them to `evaluate --predictions`, or check them and copy them to a new folder."
+        )
+    raise InputError(
+        f"{source} is not a dataset: it needs images with masks, COCO JSON, YOLO or Darknet "
+        "text files, Pascal VOC XML or LabelMe JSON."
     )
 
 
-def _images_and_masks(folder: Path) -> tuple[dict[str, Path], dict[str, Path]] | None:
-    """Each by name: from images/ and masks/, from those in each split's folder, or side by side."""
-    if not folder.is_dir():
-        return None
-    parts = [part for part in sorted(folder.iterdir()) if part.name.casefold() in SPLIT_NAMES]
-    for roots in ([folder], parts):
-        if roots and all((root / kind).is_dir() for root in roots for kind in ("images", "masks")):
-            images, masks = (
-                {
-                    (root.relative_to(folder) / name).as_posix(): path
-                    for root in roots
-                    for name, path in named_images(root / kind).items()
-                }
-                for kind in ("images", "masks")
-            )
-            return images, masks
-    pictures = [path for path in visible_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
-    files = named_files(pictures, folder)
-    masks = {name: path for name, path in files.items() if name.endswith(MASK_SUFFIXES)}
-    if not any(name.rpartition("_")[0] in files for name in masks):
-        return None
-    return {name: path for name, path in files.items() if name not in masks}, masks
-
-
-def manifest_rows(folder: Path) -> Iterator[dict[str, Any]]:
-    """The rows of one of our own datasets, one at a time."""
-    path = folder / MANIFEST
-    if not path.exists():
-        raise _unfinished(folder)
-    with path.open("rb") as lines:
-        for number, line in enumerate(lines, start=1):
-            try:
-                if line.strip():
-                    row = json.loads(line)
-                    if not (isinstance(row["id"], str) and isinstance(row["sources"], list)):
-                        raise TypeError
-                    # An id becomes part of file names, so it may not lead out of their folder.
-                    steps = Path(row["id"])
-                    if row["split"] not in SPLITS or steps.anchor or ".." in steps.parts:
-                        raise ValueError
-                    yield row
-            except (ValueError, KeyError, TypeError):
-                raise InputError(f"line {number} of {path} is damaged.") from None
-
-
-def _unfinished(folder: Path) -> InputError:
-    return InputError(f"{folder} is unfinished; run the command that made it again.")
-
-
-def _with_masks(
-    folder: Path,
-    images: dict[str, Path],
-    masks: dict[str, Path],
-    fire_class: tuple[str, ...],
-    unmasked: bool,
-) -> Dataset:
-    record = DATASET.read(folder) if DATASET.marks(folder) else {}
-    job, manifest, guessed = record.get("job", {}), {}, 0
-    for row in manifest_rows(folder) if record else ():
-        manifest[row["id"]] = (row["split"], tuple(row["sources"]))
-        guessed += row.get("mask") == "guessed"
-    examples, foreign = {}, {}
-    for name, image in images.items():
-        if name.endswith(image.name):
-            raise InputError(f"{image} shares its stem with another image; rename one.")
-        mask = next((masks[name + e] for e in ("", *MASK_SUFFIXES) if name + e in masks), None)
-        if mask is None and not unmasked:
+def _gathered(folder: Path, found: list[Example]) -> Dataset:
+    if not found:
+        raise InputError(f"{folder} is not a dataset: its labels name no image.")
+    by_file: dict[Path, Example] = {}
+    for example in found:
+        place = Path(os.path.normpath(example.image.absolute()))
+        if (other := by_file.setdefault(place, example)) is not example:
             raise InputError(
-                f"{image} needs exactly one mask, named {image.stem} or {image.stem}_mask."
+                f"{example.image} is both {other.label} and {example.label}; "
+                "give the one file that holds the labels, or move the other out."
             )
-        if mask and name in manifest:
-            numbers = folder / "instances" / f"{name}.png"
-            label = MaskFile(mask, (), numbers if numbers.exists() else None)
-            examples[name] = Example(image, label, *manifest[name])
-        elif "compositor" in job and re.fullmatch("[0-9]{7}", name) and int(name) < job["count"]:
-            raise InputError(f"{folder / MANIFEST} has lost the row, and so the split, of {name}.")
-        else:
-            top, below, _ = name.casefold().partition("/")
-            examples[name] = Example(image, None, SPLIT_NAMES.get(top) if below else None)
-            if mask:
-                foreign[name] = mask
-    for name, label in mask_files(foreign, fire_class).items():
-        examples[name] = replace(examples[name], label=label)
+    root = Path(os.path.commonpath([path.parent for path in by_file]))
+    examples = {name: by_file[path] for name, path in named_files([*by_file], root).items()}
+    return Dataset(folder, *as_exported(folder, examples))
+
+
+def _own(listing: Listing, fire_class: Collection[str], unmasked: bool) -> Dataset:
+    record, rows, guessed = DATASET.read(listing.root), {}, 0
+    for row in manifest_rows(listing.root):
+        rows[row["id"]] = (row["split"], tuple(row["sources"]))
+        guessed += row.get("mask") == "guessed"
+    examples = read_own(listing, record.get("job", {}), rows, fire_class, unmasked)
     real_fire = record.get("real_fire", "unknown")
+    added = any(example.label and name not in rows for name, example in examples.items())
     return Dataset(
-        folder,
+        listing.root,
         examples,
-        "unknown" if foreign and real_fire == "none" else real_fire,
-        record.get("synthetic", bool(record)),
+        "unknown" if added and real_fire == "none" else real_fire,
+        record.get("synthetic", True),
         record,
         masked=True,
         guessed=guessed,

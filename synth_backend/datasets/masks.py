@@ -10,8 +10,9 @@ from PIL import Image
 
 from ..errors import InputError
 from .annotation import Annotation, Size
+from .classes import is_fire, require_known
 from .files import file_hash
-from .images import opened, read_image
+from .images import opened, read_values, resized_mask, size_of
 
 _MOST_CLASSES = 16  # more levels than this are a soft edge, not classes
 _JPEG_RIPPLE = 32  # an all-background JPEG stays below this level
@@ -27,14 +28,17 @@ class MaskFile:
     fire_class: tuple[str, ...] = ()
     instances: Path | None = None
     chances: bool = False  # whether its levels are a probability
+    joined: Path | None = None  # the mask of a second class that counts as flame
 
     def __str__(self) -> str:
         return str(self.path)
 
     def read(self, size: Size) -> Annotation:
         if self.chances:
-            return Annotation.of_mask(read_image(self.path).max(axis=2) > 127)
+            return Annotation.of_mask(read_values(self.path).max(axis=2) > 127)
         mask = read_mask(self.path, self.fire_class)
+        if self.joined:
+            return Annotation.of_mask(mask | resized_mask(read_mask(self.joined), size_of(mask)))
         if self.instances:
             with opened(self.instances) as image:
                 numbers = np.asarray(image)
@@ -43,7 +47,8 @@ class MaskFile:
         return Annotation.of_mask(mask)
 
     def digest(self) -> str:
-        return file_hash(self.path) + "".join(self.fire_class)
+        paths = filter(None, (self.path, self.joined))
+        return "".join((*map(file_hash, paths), *self.fire_class))
 
 
 def read_mask(path: Path, fire_class: Collection[str] = ()) -> np.ndarray:
@@ -61,11 +66,15 @@ def read_mask(path: Path, fire_class: Collection[str] = ()) -> np.ndarray:
 
 
 def mask_files(
-    paths: Mapping[str, Path], fire_class: Collection[str], predicted: bool = False
+    paths: Mapping[str, Path],
+    fire_class: Collection[str],
+    predicted: bool = False,
+    elsewhere: Collection[str] = (),
 ) -> dict[str, MaskFile]:
     """A set of masks, all read alike. `predicted` ones may be probabilities.
 
     Masks that each hold one value, but not the same one, are refused: some may be smoke's.
+    `elsewhere` are the values of `fire_class` that the source keeps in other files.
     """
     found: dict[str, dict[str, Path]] = {}
     for path in paths.values():
@@ -75,11 +84,11 @@ def mask_files(
     if predicted and "graded" in found:
         return {name: MaskFile(path, chances=True) for name, path in paths.items()}
     every = {name for names in found.values() for name in names}
-    chosen = tuple(fire_class) if every & _spelled(fire_class) else ()
-    if fire_class and not chosen and not every <= _ON:  # plain ones need no choice
-        raise InputError(
-            f"no mask holds that --fire-class; they hold {' and '.join(sorted(every))}."
-        )
+    chosen = tuple(value for value in fire_class if _spelled([value]) <= every)
+    plain = every <= _ON
+    yes = {value for value in fire_class if plain and (value in _ON or is_fire(value))}
+    held = f"no mask holds it; they hold {' and '.join(sorted(every)) or 'nothing'}"
+    require_known(fire_class, {*chosen, *yes, *elsewhere}, plain, held)
     for names in () if chosen else found.values():
         holders = [*dict.fromkeys(map(str, names.values()))]
         if len(names) > 1 and (len(holders) < len(names) or not names.keys() <= _ON):
@@ -101,12 +110,11 @@ def _spelled(fire_class: Collection[str]) -> set[str]:
 def _classes(path: Path) -> tuple[str, dict[str, np.ndarray]]:
     """The kind of mask, and each foreground value's pixels, after an empty mask under ""."""
     with opened(path) as image:
-        kind, values = _values(image)
+        (kind, values), lossy = _values(image), image.format in ("JPEG", "MPO")
     if values.ndim == 3 and (values[..., 1:] == values[..., :1]).all():
         kind, values = "grey", values[..., 0]
     level = values.max(axis=2) if values.ndim == 3 else values
     peak, classes = int(level.max()), {"": np.zeros(level.shape, bool)}
-    lossy = path.suffix.lower() in (".jpg", ".jpeg")
     if lossy and 0 < peak < _JPEG_RIPPLE:
         raise InputError(f"{path} is a JPEG mask too faint to read; save masks as PNG.")
     if not peak:

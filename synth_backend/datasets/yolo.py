@@ -1,27 +1,33 @@
 """Reading YOLO text files: boxes or polygons, as labels or as a detector's results."""
 
-import logging
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import yaml
 
 from ..errors import InputError
 from .annotation import Annotation, Instance, Size
-from .example import Example, fire_classes, named_split
-from .files import file_hash, read_text, visible_files
-from .images import IMAGE_SUFFIXES
+from .classes import fire_classes
+from .darknet import CLASS_LIST, listed_names
+from .description import Description
+from .fields import detector_output
+from .files import file_hash, read_text
+from .listing import Listing
 from .outlines import rasterised
-from .splits import SPLITS, TRAIN
+from .ultralytics import yaml_names
 
-log = logging.getLogger(__name__)
-
-CLASS_LIST = "classes.txt"
 _SLACK = 0.1  # tools let a shape stray a little past the edge
+_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*\d[\d.]*([\s,;]+-?\.?\d[\d.e-]*){4}", re.IGNORECASE)
+
+
+class _Row(NamedTuple):
+    kind: int
+    points: np.ndarray  # (N, 2) fractions: a centre and a size, or corners
+    score: float | None
 
 
 @dataclass(frozen=True)
@@ -29,16 +35,18 @@ class YoloLabel:
     path: Path
     classes: frozenset[int]  # that are flame
     names: Mapping[int, str]  # of all classes
+    predicted: bool = True
+    keypoints: int = 0  # how many numbers follow a box in a pose dataset
 
     def __str__(self) -> str:
         return str(self.path)
 
     def read(self, size: Size) -> Annotation:
         fires = []
-        for kind, points, score in _rows(self.path):
+        for kind, points, confidence in _rows(self.path, self.predicted, self.keypoints):
             if kind in self.classes:
-                pixels = points * size
-                if len(points) == 2:  # a centre and a size
+                pixels, score = points * size, 1.0 if confidence is None else confidence
+                if len(points) == 2:
                     (x, y), (width, height) = (pixels[0] - pixels[1] / 2), pixels[1]
                     fires.append(Instance((x, y, width, height), None, score))
                 else:
@@ -49,45 +57,14 @@ class YoloLabel:
         return file_hash(self.path) + repr(sorted(self.classes))
 
 
-def is_yolo(folder: Path) -> bool:
-    return any(path.is_dir() for pattern in ("labels", "*/labels") for path in folder.glob(pattern))
-
-
-def read_yolo(source: Path, fire_class: Collection[str]) -> list[Example]:
-    """The examples below a folder, or beside its data.yaml.
-
-    As in the format, an image with no text file holds no object.
-    """
-    root = source if source.is_dir() else source.parent
-    files = {path.relative_to(root) for path in visible_files(root)}
-    texts = {p.with_suffix(""): p for p in files if "labels" in p.parts[:-1] and is_label(p)}
-    classes = flame_classes(root, (root / path for path in texts.values()), fire_class)
-    examples, used, listed = [], set(), _listed_splits(root)
-    for image in sorted(files):
-        if "images" in image.parts[:-1] and image.suffix.lower() in IMAGE_SUFFIXES:
-            at = max(n for n, part in enumerate(image.parts[:-1]) if part == "images")
-            twin = Path(*image.parts[:at], "labels", *image.parts[at + 1 :]).with_suffix("")
-            used.add(twin)
-            label = YoloLabel(root / texts[twin], *classes) if twin in texts else None
-            splits = [
-                split for split in SPLITS if not listed[split].isdisjoint((image, *image.parents))
-            ]
-            if len(splits) > 1 and TRAIN in splits:  # no real split, so one is made later
-                split = None
-            else:
-                split = splits[0] if splits else named_split(*image.parent.parts[: at + 2])
-            examples.append(Example(root / image, label, split))
-    if not used & texts.keys():
-        raise InputError(f"{root} has no text file in labels/ that is named as one of its images.")
-    if strays := texts.keys() - used:
-        raise InputError(f"{root / texts[min(strays)]} has no image of its name in images/.")
-    if bare := sum(example.label is None for example in examples):
-        log.warning("%d images in %s have no text file, and count as fire-free.", bare, root)
-    return examples
-
-
 def is_label(path: Path) -> bool:
-    return path.suffix.lower() == ".txt" and path.name != CLASS_LIST
+    return path.suffix.lower() == ".txt" and path.name.lower() != CLASS_LIST
+
+
+def has_rows(path: Path) -> bool:
+    """Whether the file starts as labels do."""
+    with path.open("rb") as file:
+        return bool(_ROW.match(file.read(256)))
 
 
 def flame_classes(
@@ -96,72 +73,81 @@ def flame_classes(
     fire_class: Collection[str],
     known: Mapping[int, str] | None = None,
 ) -> tuple[frozenset[int], dict[int, str]]:
-    """The numbers of flame's classes, and all names: `root`'s, or the `known` ones if they fit."""
-    used = {kind: path for path in texts for kind, _, _ in _rows(path)}
+    """Flame's numbers in a detector's results, and all names: `root`'s, or `known` if they fit."""
+    used = {row.kind: path for path in texts for row in _rows(path, True)}
     fitting = dict(known) if known and used.keys() <= known.keys() else {}
-    names = _class_names(root) or fitting or dict.fromkeys(sorted(used), "")
+    listing = Listing(root)
+    names = yaml_names(listing) or listed_names(listing) or fitting
+    return _flames(root, used, names, fire_class, complete=any(names.values()))
+
+
+def _flames(
+    source: Path,
+    used: Mapping[int, Path],
+    names: Mapping[int, str],
+    fire_class: Collection[str],
+    complete: bool,
+) -> tuple[frozenset[int], dict[int, str]]:
+    names = dict(names) or dict.fromkeys(sorted(used), "")
     for kind in used.keys() - names.keys():
-        raise InputError(f"{used[kind]} has class {kind}, which {root} does not name.")
-    return frozenset(fire_classes(names, fire_class, root)), names
+        raise InputError(f"{used[kind]} has class {kind}, which {source} does not name.")
+    return frozenset(fire_classes(names, fire_class, source, complete)), names
 
 
-def _description(root: Path) -> dict[str, Any]:
-    """What data.yaml says, with its `names` as a table."""
-    for path in sorted([*root.glob("[!.]*.yaml"), *root.glob("[!.]*.yml")]):
-        try:
-            stored = yaml.safe_load(read_text(path)) or {}
-            if names := stored.get("names"):
-                listed = [names] if isinstance(names, str) else names
-                pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-                return {**stored, "names": {int(number): str(name) for number, name in pairs}}
-        except (yaml.YAMLError, AttributeError, TypeError, ValueError):
-            raise InputError(f"{path} is not valid YAML with a list of `names`.") from None
-    return {}
+def true_labels(
+    texts: Collection[Path], described: Description, fire_class: Collection[str]
+) -> dict[Path, YoloLabel]:
+    """The label in each of a dataset's text files."""
+    every = [(path, row) for path in texts for row in _rows(path, False, described.keypoints)]
+    for path, row in every:
+        if row.score is not None:
+            raise detector_output(path, "a confidence after a box or polygon")
+    if every and all(len(p) == 3 and p[2, 0] < p[2, 1] == 1 for _, (_, p, _) in every):
+        raise detector_output(every[0][0], "a confidence and a track id after each box")
+    used = {row.kind: path for path, row in every}
+    classes = _flames(described.source, used, described.names, fire_class, complete=True)
+    return {path: YoloLabel(path, *classes, False, described.keypoints) for path in texts}
 
 
-def _listed_splits(root: Path) -> dict[str, set[Path]]:
-    """The folders and images, relative to `root`, that data.yaml puts in each split."""
-
-    def located(text: str) -> list[Path]:
-        """Such paths are often another machine's, so the longest end that is here counts."""
-        parts = [part for part in text.strip().replace("\\", "/").split("/") if part.strip(".")]
-        ends = (Path(*parts[n:]) for n in range(len(parts)))
-        return [end for end in ends if (root / end).exists()][:1]
-
-    found, description = {split: set[Path]() for split in SPLITS}, _description(root)
-    for split in SPLITS:
-        given = description.get(split) or []
-        entries = given if isinstance(given, list) else [given]
-        for place in (place for entry in entries for place in located(str(entry))):
-            lines = read_text(root / place).splitlines() if place.suffix == ".txt" else []
-            found[split].update([place], *map(located, lines))
-    return found
-
-
-def _class_names(root: Path) -> dict[int, str]:
-    if names := _description(root).get("names"):
-        return dict(names)
-    for path in (root / CLASS_LIST, root / "labels" / CLASS_LIST):
-        if path.is_file():
-            return dict(enumerate(read_text(path).strip().splitlines()))
-    return {}
-
-
-def _rows(path: Path) -> Iterator[tuple[int, np.ndarray, float]]:
-    """Each line's class, its (N, 2) fractions, and the confidence that may follow them."""
+def _rows(path: Path, predicted: bool, keypoints: int = 0) -> list[_Row]:
+    rows, seen = [], set()
     for number, line in enumerate(read_text(path).splitlines(), start=1):
-        if not line.strip():
-            continue
-        try:
-            kind, *values = map(float, line.split())
-        except ValueError:
-            kind, values = math.nan, []
-        score = values.pop() if len(values) % 2 else 1.0
-        if len(values) < 4 or not kind.is_integer():
-            raise InputError(
-                f"line {number} of {path} is not a class number and a box or polygon, "
-                "with spaces between the numbers and a point before decimals."
-            )
-        if not all(-_SLACK <= value <= 1 + _SLACK for value in (*values, score)):
-            raise InputError(f"line {number} of {path} has values outside 0 to 1; give fractions.")
-        yield int(kind), np.reshape(values, (-1, 2)), score
+        words = tuple(line.split())
+        if words and (predicted or words not in seen):  # Ultralytics drops a label's repeats
+            seen.add(words)
+            words = words[:5] if len(words) == 5 + keypoints else words
+            rows.append(_row(words, predicted, f"line {number} of {path}"))
+    return rows
+
+
+def _row(words: tuple[str, ...], predicted: bool, where: str) -> _Row:
+    """A class and a shape. A confidence may follow them, and then a track id."""
+    try:
+        kind, *values = map(float, words[:-1] if _is_tracked(words, predicted) else words)
+    except ValueError:
+        kind, values = math.nan, []
+    score = values.pop() if len(values) % 2 else None
+    if len(values) < 4 or not kind.is_integer() or kind < 0:
+        raise InputError(
+            f"{where} is not a class number and a box or polygon, "
+            "with spaces between the numbers and a point before decimals."
+        )
+    if not all(-_SLACK <= value <= 1 + _SLACK for value in values):
+        raise InputError(f"{where} has coordinates outside 0 to 1; give fractions.")
+    if score is not None and not 0 <= score <= 1:
+        raise InputError(f"{where} ends in {score:g}, which is no confidence and no track id.")
+    if len(values) == 4 and min(values[2:]) < 0:
+        raise InputError(f"{where} has a negative width or height.")
+    return _Row(int(kind), np.reshape(values, (-1, 2)), score)
+
+
+def _is_tracked(words: tuple[str, ...], predicted: bool) -> bool:
+    """Whether the last word is a track id. A 0 or a 1 there could also be a coordinate."""
+    _, *values = words
+    if len(values) < 5 or not values[-1].isdecimal():
+        return False
+    if int(values[-1]) > 1:
+        return True
+    if len(values) % 2:  # in a detector's results it is then a confidence
+        return not predicted
+    return predicted and values[-1] == "1" and (len(values) == 6 or values.count("1") == 1)

@@ -1,0 +1,119 @@
+"""Which of a source's classes are flame."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ..errors import InputError
+from .example import NoFireClassError
+
+Key = TypeVar("Key")
+
+_FIRE = re.compile(r"(?:fire|flame|blaze)(?:s\b)?")
+# With these words a fire is still a fire: "small fire", "wildfire", "flame_2".
+_KINDS = re.compile(
+    "fire|tiny|small|little|medium|large|big|huge|minor|major|early|open|visible|active|real|"
+    "distant|far|near|indoor|outdoor|day|night|wild|forest|bush|grass|camp|bon|candle|gas|oil|"
+    "pool|jet|house|building|car|vehicle|electrical|blue|yellow|orange|red|area|region"
+)
+# With any of these it is something else: "no fire", "fire truck".
+_OTHERS = re.compile(
+    "no|non|not|without|free|less|fake|false|like|(?:extinguisher|truck|engine|hydrant|alarm|"
+    "detector|sensor|exit|escape|door|sign|hose|blanket|station|fighter|work|reflection)s?|"
+    "m[ae]n|fighting|brigade|fly"
+)
+# Fire in other languages: too easy to mistake to be taken as flame, but enough to doubt.
+_ABROAD = re.compile(
+    r"fuego|incendi|incêndi|llama|fogo|feuer|flamm|fiamm|fuoco|brand|vuur|yang.n|ateş|alev|"
+    r"ogie[nń]|огонь|пожар|пламя|火|炎|화재|불|lửa|\b(?:feu|api)\b"
+)
+_UNNAMED = re.compile(r"(?:class)?[\W_]*\d*")
+
+
+class _Shared(tuple[str, ...]):
+    """Values of --fire-class, with those that some source has known."""
+
+    known: set[str]
+
+
+@contextmanager
+def shared(fire_class: Collection[str]) -> Iterator[Collection[str]]:
+    """--fire-class for several sources: each takes the values it knows, and one must know each."""
+    chosen = _Shared(fire_class)
+    chosen.known = set()
+    yield chosen
+    for value in chosen:
+        if value not in chosen.known:
+            raise InputError(f"none of the labels has the class {value}; correct --fire-class.")
+
+
+def require_known(chosen: Collection[str], known: set[str], only_fire: bool, holds: str) -> None:
+    """Refuse a value of --fire-class that a source lacks. `holds` says which classes it has."""
+    if isinstance(chosen, _Shared):
+        chosen.known |= known
+        if known or (only_fire and "smoke" not in map(str.casefold, chosen)):
+            return
+    for value in chosen:
+        if value not in known:
+            raise InputError(f"--fire-class {value} is unknown: {holds}.")
+
+
+def is_fire(name: str) -> bool | None:
+    """Whether a class of this name is flame. None if it may be, as `fire and smoke` may."""
+    spaced = _FIRE.sub(" fire ", name.casefold().replace("_", " "))
+    words = re.findall(r"[^\W\d]+", spaced)
+    if "fire" not in words:
+        return None if "burning" in words or "flaming" in words else False
+    if all(map(_KINDS.fullmatch, words)):
+        return True
+    # In "fire no smoke" it is the smoke that is denied.
+    return False if any(map(_OTHERS.fullmatch, words)) and "smoke" not in words else None
+
+
+def fire_classes(
+    names: Mapping[Key, str], chosen: Collection[str], source: object, complete: bool = True
+) -> set[Key]:
+    """The classes that are flame: those `chosen` by name or number, or else the obvious ones.
+
+    A detector's unnamed classes are not `complete`: it may have others that it never reported.
+    """
+    listed = ", ".join(
+        name if key == name else f"{key} {name}".strip() for key, name in names.items()
+    )
+    holds = f"{source} has the class{'es' * (len(names) > 1)} {listed}"
+    verdicts = {key: is_fire(name) for key, name in names.items()}
+    obvious = {key for key, verdict in verdicts.items() if verdict}
+    picks = {value: _picked(names, value) for value in chosen}
+    known = {
+        value
+        for value, keys in picks.items()
+        if keys or not names or (not complete and value.strip().isdecimal())
+    }
+    require_known(chosen, known, len(obvious) == len(names), holds)
+    if known:
+        return set[Key]().union(*picks.values())
+    for key, verdict in verdicts.items():
+        if verdict is None:
+            raise InputError(
+                f"{holds}, and {names[key]} may or may not be flame; "
+                "give --fire-class for each class that is."
+            )
+    unnamed = [name for name in names.values() if _UNNAMED.fullmatch(name.casefold())]
+    if obvious or len(unnamed) == len(names) < 2:
+        return obvious or set(names)
+    foreign = any(_ABROAD.search(name.casefold()) for name in names.values())
+    error = InputError if unnamed or foreign else NoFireClassError
+    raise error(f"{holds}; choose flame's with --fire-class.")
+
+
+def fire_names(names: Iterable[str], chosen: Collection[str], source: object) -> set[str]:
+    """As `fire_classes`, for a format whose classes have names and no numbers."""
+    return fire_classes({name: name for name in sorted(set(names))}, chosen, source)
+
+
+def _picked(names: Mapping[Key, str], value: str) -> set[Key]:
+    """The classes of this name, or else the one of this number."""
+    wanted = value.strip().casefold()
+    named = {key for key, name in names.items() if name.strip().casefold() == wanted}
+    return named or {key for key in names if str(key) == wanted}
