@@ -8,7 +8,6 @@ from itertools import repeat
 import numpy as np
 
 from ..datasets.videos import Video
-from ..errors import InputError
 from .blend import Shot
 from .burning import burning
 from .compositor import Compositor
@@ -50,9 +49,7 @@ def _at_constant_rate(video: Video) -> Iterator[np.ndarray]:
     ends = [*video.times[1:], video.duration]
     while True:
         tick = 0
-        for frame, end in zip(video.frames(), ends, strict=False):
+        for frame, end in zip(video.frames(), ends, strict=True):
             while (tick + 0.5) / video.frame_rate < end:
                 tick += 1
                 yield frame
-        if not tick:
-            raise InputError(f"{video.path} has no frames that can be decoded.")

@@ -12,13 +12,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFilter, ImageOps
 from pillow_heif import register_heif_opener
 
 from ..errors import InputError, require_range
 from ..limits import MAX_PIXELS, MAX_SAMPLE_SIDE, MIN_SIDE
+from .colour_spaces import profile_transform, tag_transform
+from .decoding import UndecodableError as UndecodableError
+from .decoding import video_stream
 from .files import visible_files, write_bytes
-from .profiles import profile_transform
 from .videos import is_video
 
 register_heif_opener()
@@ -35,10 +37,6 @@ IMAGE_SUFFIXES = tuple(
 _JPEG_END = b"\xff\xd9"
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, struct.error)
 JPEG_QUALITY = 95
-
-
-class UndecodableError(InputError):
-    """A file was read, but is not a picture that we can use."""
 
 
 def require_size(size: tuple[int, int], max_side: int = MAX_SAMPLE_SIDE) -> None:
@@ -141,10 +139,25 @@ def _without_end_marker(data: bytes, shortest: int | None) -> Image.Image:
 def read_image(path: Path, shortest: int | None = None) -> np.ndarray:
     """The picture as it is shown, whatever its mode and colours; see `opened` for `shortest`."""
     with opened(path, shortest) as image:
-        transform, image = profile_transform(image), _eight_bit(image)
-        if transform:
-            return np.array(transform.apply(image.convert(transform.input_mode)))
-        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+        profile, tags = profile_transform(image), _tag_transform(path, image)
+        image = _eight_bit(image)
+        if profile:
+            return np.array(profile.apply(image.convert(profile.input_mode)))
+        image = image if image.mode == "RGB" else image.convert("RGB")
+        return np.array(image.filter(tags) if tags else image)
+
+
+def _tag_transform(path: Path, image: Image.Image) -> ImageFilter.Color3DLUT | None:
+    """For HEIC and AVIF, which may have a video's colour tags in the place of a profile."""
+    if image.info.get("icc_profile"):
+        return None
+    if tags := image.info.get("nclx_profile"):
+        return tag_transform(tags["color_primaries"], tags["transfer_characteristics"])
+    if image.format == "AVIF":  # Pillow does not pass them on
+        with video_stream(path) as (_, stream):
+            codec = stream.codec_context
+            return tag_transform(codec.color_primaries, codec.color_trc)
+    return None
 
 
 def read_values(path: Path) -> np.ndarray:

@@ -1,19 +1,22 @@
 """Reading videos, and writing H.264. Frames are (H, W, 3) uint8 sRGB."""
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice, repeat, takewhile
 from pathlib import Path
 
 import av
 import numpy as np
+from av.container import InputContainer
+from PIL import Image
 
-from ..errors import InputError
-from ..limits import MAX_PIXELS
+from .colour_spaces import tag_transform
+from .decoding import UndecodableError, decoded, packets_of, require_pixels, video_stream
 from .files import atomic
+from .timeline import Entry, Timeline
 
 # FFmpeg knows most videos by their content, and its own lists of suffixes mix in sound and text.
 VIDEO_SUFFIXES = (
@@ -24,8 +27,10 @@ VIDEO_SUFFIXES = (
     *(".h264", ".264", ".avc", ".hevc", ".h265", ".265", ".vvc", ".h266", ".266", ".obu"),
     *(".m1v", ".m2v", ".mpv", ".h261", ".h263", ".vc1", ".mjpeg", ".mjpg"),
 )
-_SEEKS = (0, 2, 20)  # seconds before a frame, since some formats land late
-_INSTANT = 1e-4  # seconds
+_UNINDEXED = ("mpegts", "mpeg", "jpeg_pipe")  # in which a byte is found more surely than a time
+_RUN_UP = 1 << 16  # bytes before a packet, from which FFmpeg finds its start again
+_LEADING = 32  # frames that may be shown before a key frame, and stored after it
+_UNTURNED = (1, 0, 0, 0, 1)
 _BT601 = 6  # the matrix that the conversion from RGB uses, as H.264 numbers it
 
 
@@ -40,80 +45,111 @@ def frame_name(stem: str, index: int) -> str:
 
 @dataclass(frozen=True)
 class Video:
-    """A video file. Times are seconds from its first frame."""
+    """A video file: the frames that decode, as a player shows them, all at the first one's size."""
 
     path: Path
-    frame_rate: float
-    times: tuple[float, ...]
-    start: float  # the first frame's own timestamp
+    _timeline: Timeline
+    _size: tuple[int, int]  # in square pixels, before any turn
+    _turn: tuple[int, int, int, int]  # the display matrix's a, b, c and d
 
     @classmethod
     def open(cls, path: Path) -> "Video":
-        with _container(path) as container:
-            stream = container.streams.video[0]
-            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
-                raise InputError(f"{path} has over {MAX_PIXELS:,} pixels a frame; shrink it.")
-            packets = (packet for packet in container.demux(stream) if packet.size)
-            stamps = [_stamp(p) for p in packets if not p.is_discard]
-            rate, unit = stream.average_rate or stream.guessed_rate, stream.time_base
-        if not (stamps and rate and unit) or None in stamps:
-            raise InputError(f"{path} holds no timed video frames; convert it to MP4.")
-        times = sorted(float(stamp * unit) for stamp in stamps if stamp is not None)
-        return cls(path, float(rate), tuple(time - times[0] for time in times), times[0])
+        with video_stream(path) as (container, stream):
+            number, first = next(decoded(stream, packets_of(container, stream)), (0, None))
+            if first is None:
+                raise UndecodableError(f"{path} has no frames that can be decoded.")
+            width = max(1, round(first.width * float(stream.sample_aspect_ratio or 1)))
+        require_pixels(path, width, first.height)
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else _UNTURNED
+        return cls(path, Timeline.read(path, number), (width, first.height), (a, b, c, d))
+
+    @property
+    def times(self) -> tuple[float, ...]:
+        """Seconds of footage before each frame. Gaps in the recording do not count."""
+        return self._timeline.times
+
+    @property
+    def frame_rate(self) -> float:
+        """The mean, where it varies."""
+        return self._timeline.frame_rate
 
     @property
     def duration(self) -> float:
         return self.times[-1] + 1 / self.frame_rate
 
     def frames(self) -> Iterator[np.ndarray]:
-        """Every frame in turn, upright."""
-        with _container(self.path) as container:
-            yield from map(_upright, container.decode(video=0))
+        """One frame for each of `times`."""
+        with video_stream(self.path) as (container, stream):
+            frames = decoded(stream, packets_of(container, stream))
+            yield from map(self._shown, self._in_order(frames))
 
     def frame(self, index: int) -> np.ndarray:
-        """One frame. It is counted from a key frame, as some formats give others no true time."""
-        with _container(self.path) as container:
-            stream = container.streams.video[0]
-            unit = stream.time_base or 1
-            for earlier in _SEEKS:
-                container.seek(
-                    int((self.start + max(self.times[index] - earlier, 0)) / unit), stream=stream
-                )
-                packets = dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream))
-                if (key := next(packets, None)) is None or (stamp := _stamp(key)) is None:
-                    continue
-                time = float(stamp * unit) - self.start
-                at = bisect_left(self.times, time - _INSTANT)
-                if at <= index and self.times[at] < time + _INSTANT:
-                    frames = (
-                        frame for packet in chain([key], packets) for frame in packet.decode()
-                    )
-                    from_key = dropwhile(lambda frame: not frame.key_frame, frames)
-                    for frame in islice(from_key, index - at, None):
-                        return _upright(frame)
-        for picture in islice(self.frames(), index, None):
-            return picture
-        raise InputError(f"{self.path} is damaged: frame {index} cannot be decoded.")
+        """The one that `frames` gives at `index`."""
+        index = range(len(self.times))[index]
+        if frame := self._from_key(index, seek=True) or self._from_key(index, seek=False):
+            return self._shown(frame)
+        with video_stream(self.path) as (container, stream):
+            frames = decoded(stream, packets_of(container, stream))
+            return self._shown(next(islice(self._in_order(frames), index, None)))
+
+    def _from_key(self, index: int, seek: bool) -> av.VideoFrame | None:
+        """None if the frame cannot be decoded from the last key frame alone."""
+        keys = self._timeline.keys
+        if not (count := bisect_right(keys, index, key=lambda key: key.frame)):
+            return None
+        key = keys[count - 1]
+        with video_stream(self.path) as (container, stream):
+            packets = (
+                _sought(container, stream, key.entry)
+                if seek
+                else islice(packets_of(container, stream), key.packet, None)
+            )
+            frames = islice(decoded(stream, packets, key.packet), index - key.frame + _LEADING)
+            # How the decoder patches up damage depends on all that it has seen before.
+            sound = takewhile(lambda pair: not pair[1].is_corrupt, frames)
+            return next((f for number, f in sound if number == self._timeline.packets[index]), None)
+
+    def _in_order(self, frames: Iterator[tuple[int, av.VideoFrame]]) -> Iterator[av.VideoFrame]:
+        """Where damage shows only on decoding, the frame before it stays on show."""
+        places = {number: place for place, number in enumerate(self._timeline.packets)}
+        done, last = 0, None
+        for number, frame in frames:
+            if (place := places.get(number, -1)) >= done:
+                yield from repeat(last or frame, place - done)
+                yield frame
+                done, last = place + 1, frame
+        if last is None:
+            raise UndecodableError(f"{self.path} has no frames that can be decoded.")
+        yield from repeat(last, len(places) - done)
+
+    def _shown(self, frame: av.VideoFrame) -> np.ndarray:
+        picture = frame.reformat(*self._size, "rgb24").to_ndarray()
+        if transform := tag_transform(frame.color_primaries, frame.color_trc):
+            picture = np.array(Image.fromarray(picture).filter(transform))
+        across, b, c, down = self._turn
+        if abs(b) > abs(across):
+            picture, across, down = picture.swapaxes(0, 1), c, b
+        return np.ascontiguousarray(picture[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
 
 
-def _stamp(packet: av.Packet) -> int | None:
-    return packet.dts if packet.pts is None else packet.pts
-
-
-@contextmanager
-def _container(path: Path) -> Iterator[av.container.InputContainer]:
-    with path.open("rb") as file:  # as a file, so that a name is never taken for a URL
-        try:
-            with av.open(file, "r") as container:
-                if not container.streams.video:
-                    raise InputError(f"{path} has no video stream.")
-                yield container
-        except av.FFmpegError:
-            raise InputError(f"{path} is damaged or is not a video.") from None
-
-
-def _upright(frame: av.VideoFrame) -> np.ndarray:
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90))
+def _sought(container: InputContainer, stream: av.VideoStream, key: Entry) -> Iterator[av.Packet]:
+    """The packets from `key` on, or none if a seek does not lead to it."""
+    position, stamp = key.position, key.dts if key.pts is None else key.pts
+    if position is None:
+        return iter(())
+    with suppress(av.FFmpegError):
+        if container.format.name in _UNINDEXED or stamp is None:
+            container.seek(max(position - _RUN_UP, 0), unsupported_byte_offset=True)
+        else:
+            container.seek(stamp, stream=stream)
+        packets = packets_of(container, stream)
+        for packet in packets:
+            if (packet.pos, packet.size) == (position, key.size):
+                return chain([packet], packets)
+            if (packet.pos or 0) > position:
+                break
+    return iter(())
 
 
 @contextmanager
