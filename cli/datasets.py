@@ -40,8 +40,11 @@ def paste(config: Path | None, negatives: float | None, video: bool, **rest: Any
     flamesynth paste --flames flames --backgrounds dock.mp4 --out test \\
         --video --at 0.4,0.8 --height 0.2 --ignite-at 5
     """
-    stills_only, video_only = ("count", "shard", "ray"), ("seconds", "ignite_at", "growth")
+    stills_only = ("count", "shard", "ray", "workers")
+    video_only = ("seconds", "ignite_at", "growth")
     given = options.given(options.chosen_placer(rest))
+    if video and given.get("workers") == 1:  # as a video is made anyway
+        del given["workers"]
     for name in stills_only if video else video_only:
         if name in given:
             rule = "does not go with" if video else "needs"
@@ -55,7 +58,7 @@ def paste(config: Path | None, negatives: float | None, video: bool, **rest: Any
     site = Site(*(given.pop(name, None) for name in ("at", "height", "region", "occluder")))
     given |= {"site": site, "config": options.configured(PasteConfig(), config, negatives)}
     if video:
-        given = {name: given[name] for name in given.keys() - {"keep_scene", "workers"}}
+        del given["keep_scene"]
         click.echo(f"Video and labels in {paste_video(**given)}")
     else:
         click.echo(f"Dataset in {paste_stills(**given)}")

@@ -11,6 +11,40 @@ PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
 
 
+class Commands(click.Group):
+    """A group whose commands refuse two values for one option, where click would keep the last."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(command, rest)
+        return name, command, rest
+
+
+def _refuse_repeats(command: click.Command, args: list[str]) -> None:
+    options = [each for each in command.params if isinstance(each, click.Option)]
+    counting: list[click.Parameter] = [
+        click.Option([flag], multiple=True, is_flag=each.is_flag)
+        for each in options
+        for flag in (*each.opts, *each.secondary_opts)
+    ]
+    lenient = click.Command(None, params=counting).make_context(
+        None, [*args], resilient_parsing=True, ignore_unknown_options=True
+    )
+    seen = {each.opts[0]: lenient.params[each.name or ""] or () for each in counting}
+    for option in options:
+        flags = [flag for flag in (*option.opts, *option.secondary_opts) if seen[flag]]
+        if option.secondary_opts and len(flags) > 1:
+            raise click.UsageError(f"{' and '.join(flags)} are opposites; give one of them.")
+        texts = dict.fromkeys(text for flag in flags for text in seen[flag])
+        repeated = len(texts) > 1 and not option.multiple
+        if repeated and len({option.type(text, option) for text in texts}) > 1:
+            shown = " and as ".join(texts)
+            raise click.UsageError(f"{flags[0]} is given as {shown}; it takes one value.")
+
+
 class Pair(click.ParamType):
     """Two numbers with a separator between them."""
 

@@ -4,9 +4,9 @@ A pair is a range. Ranges marked "log" are drawn evenly in the logarithm, the ot
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ..errors import InputError, require_choice
 from ..settings import Range, Settings, read_toml, setting
@@ -106,6 +106,8 @@ class PasteConfig:
     scene: SceneConfig = field(default_factory=SceneConfig)
     decoys: DecoyConfig = field(default_factory=DecoyConfig)
     camera: CameraConfig = field(default_factory=CameraConfig)
+    # What `updated` has set. It is no field, as it is no part of a dataset's record.
+    _named: ClassVar[frozenset[tuple[str, str]]] = frozenset()
 
     def sections(self) -> dict[str, Settings]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
@@ -119,16 +121,26 @@ class PasteConfig:
                 raise InputError(f"{name} must be under a heading: [{'], ['.join(sections)}].")
             require_choice("section", name, sections)
             changed[name] = sections[name].updated(values)
-        return replace(self, **changed)
+        result = replace(self, **changed)
+        named = {(part, name) for part, values in tables.items() for name in values}
+        object.__setattr__(result, "_named", self._named | named)
+        return result
+
+    def chosen(self) -> dict[tuple[str, str], Any]:
+        """By section and name, the values that were asked for, be they the defaults or not."""
+        return {
+            (part, name): getattr(section, name)
+            for part, section in self.sections().items()
+            for name, default, _ in section.described()
+            if (part, name) in self._named or getattr(section, name) != default
+        }
 
     def with_defaults(self, tables: Mapping[str, Mapping[str, Any]]) -> "PasteConfig":
-        """As `updated`, but only for settings that are still at their defaults."""
-        mine, stock = asdict(self), asdict(PasteConfig())
+        """As `updated`, but only for settings that are not `chosen`."""
+        chosen = self.chosen()
         return self.updated(
             {
-                part: {
-                    name: v for name, v in values.items() if mine[part][name] == stock[part][name]
-                }
+                part: {name: v for name, v in values.items() if (part, name) not in chosen}
                 for part, values in tables.items()
             }
         )

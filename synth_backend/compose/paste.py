@@ -15,6 +15,7 @@ from ..flames.library import read_library
 from ..limits import MAX_SAMPLES
 from ..parallel import require_workers
 from ..progress import Progress, console_progress
+from .applicable import require_applicable
 from .compositor import Compositor
 from .config import PasteConfig
 from .placing import Placer
@@ -50,10 +51,10 @@ def paste(
     flames, backgrounds, out = Path(flames), Path(backgrounds), Path(out)
     require_range("--count", count, 1, MAX_SAMPLES)
     require_workers(workers)
+    config, site = config or PasteConfig(), site or Site()
+    require_applicable(config, blend, site, placer, keep_scene=keep_scene)
     inputs = read_library(flames), Backgrounds.scan(backgrounds)
-    compositor = Compositor(
-        *inputs, config or PasteConfig(), blend, size, site or Site(), keep_scene, seed, placer
-    )
+    compositor = Compositor(*inputs, config, blend, size, site, keep_scene, seed, placer)
     if VALIDATION not in compositor.pools:
         log.warning(
             "There is no validation split: that needs %d different flames and %d different "

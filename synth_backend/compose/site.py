@@ -22,6 +22,8 @@ class Site:
     occluder: Path | None = None  # mask of what stands in front of the fire
 
     def __post_init__(self) -> None:
+        if self.at is not None and np.shape(self.at) != (2,):
+            raise InputError(f"--at is {self.at}; give one fire's X,Y.")
         for fraction in self.at or ():
             require_range("a fraction in --at", fraction, 0, 1)
         if self.height is not None:

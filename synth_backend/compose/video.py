@@ -13,6 +13,7 @@ from ..errors import InputError, require_range
 from ..flames.library import read_library
 from ..limits import MAX_SECONDS
 from ..progress import Progress, console_progress
+from .applicable import require_applicable
 from .compositor import Compositor
 from .config import PasteConfig
 from .filming import Timing, filmed
@@ -20,6 +21,7 @@ from .placing import Placer
 from .site import Site
 
 _STILL_SECONDS, _STILL_RATE = 10.0, 25.0
+_GROWTH = 3.0  # seconds
 _PROBES = 5  # frames
 _OFF = ("negatives", "another_fire", "another_flame", "distant", "close_up")
 _ONE_FIRE = {"fire": dict.fromkeys(_OFF, 0)}
@@ -32,7 +34,7 @@ def paste_video(
     *,
     seconds: float | None = None,
     ignite_at: float | None = None,
-    growth: float = 3.0,
+    growth: float | None = None,
     size: tuple[int, int] | None = None,
     blend: str = "physical",
     config: PasteConfig | None = None,
@@ -45,9 +47,15 @@ def paste_video(
     """Write video.mp4 and a dataset of its frames to `out`, and return it. The same call resumes.
 
     `backgrounds` is one image or one video, which repeats if it is shorter than `seconds`. With no
-    `ignite_at` the fire is developed from the first frame.
+    `ignite_at` the fire is developed from the first frame; otherwise it takes `growth` seconds, by
+    default 3, to reach its full size.
     """
     flames, backgrounds, out = Path(flames), Path(backgrounds), Path(out)
+    config, site = config or PasteConfig(), site or Site()
+    require_applicable(config, blend, site, placer, video=True)
+    if growth and ignite_at is None:
+        raise InputError("--growth needs --ignite-at; without it the fire is already burning.")
+    growth = (0 if ignite_at is None else _GROWTH) if growth is None else growth
     scene, clips = Backgrounds.scan(backgrounds), read_library(flames)
     if not scene.video and len(scene.ids) > 1:
         raise InputError(f"--video needs one image or one video, and {backgrounds} holds several.")
@@ -59,14 +67,14 @@ def paste_video(
     count = round(seconds * rate)
     require_range("--ignite-at", ignite_at or 0, 0, round((count - 1) / rate, 3), "s")
     clips = tuple(clip for clip in clips if clip.wild) or clips
-    config = (config or PasteConfig()).updated(_ONE_FIRE)
-    compositor = Compositor(clips, scene, config, blend, size, site or Site(), True, seed, placer)
+    config = config.updated(_ONE_FIRE)
+    compositor = Compositor(clips, scene, config, blend, size, site, True, seed, placer)
     # Footage may fade in or out, so its look is that of a frame of middling brightness.
     spaced = scene.ids[:: math.ceil(len(scene.ids) / _PROBES)]
     typical = sorted(spaced, key=lambda key: scene.read(key).mean())[len(spaced) // 2]
     recipe, _ = compositor.sample(0, TRAIN, typical)
     used = recipe.fires[0].flames[0].clip
-    timing = Timing(rate, ignite_at, 0 if ignite_at is None else growth)
+    timing = Timing(rate, ignite_at, growth)
     job = {"count": count, "video": asdict(timing), **compositor.record()}
     notes = {
         "real_fire": replace(compositor, clips=tuple(c for c in clips if c.id == used)).real_fire,
