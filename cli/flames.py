@@ -43,7 +43,7 @@ def render(out: Path, preset: str | None, config: Path | None, **rest: Any) -> N
 
 
 @click.command("import-footage")
-@click.argument("videos", nargs=-1, required=True, type=options.EXISTING)
+@click.argument("videos", metavar="VIDEO|FOLDER...", nargs=-1, required=True, type=options.EXISTING)
 @options.out
 @click.option(
     "--real/--synthetic",

@@ -18,7 +18,9 @@ pairs_argument = click.argument("pairs", nargs=-1, required=True, type=options.E
 @click.option("--photos", type=options.EXISTING, help="A labelled dataset of real fire.")
 @click.option("--lama", type=options.EXISTING, help="LaMa as ONNX.  [default: OpenCV's inpainting]")
 @options.fire_class
-@click.option("--video", type=options.EXISTING, help="A fire filmed by a fixed camera.")
+@click.option(
+    "--video", type=options.EXISTING, help="A fire filmed by a fixed camera, or a folder of such."
+)
 @click.option(
     "--fire-free",
     metavar="SECONDS|IMAGE",

@@ -1,22 +1,27 @@
-"""`flamesynth predict`: flame masks and overlays for images or a video."""
+"""`flamesynth predict`: flame masks and overlays for images and videos."""
 
 import csv
 import json
+import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from synth_backend.datasets.files import atomic, file_hash, files_hash
 from synth_backend.datasets.images import (
+    UndecodableError,
     decodable,
-    named_images,
+    named_media,
     read_image,
     write_image,
     write_mask,
 )
+from synth_backend.datasets.labelled import is_dataset
 from synth_backend.datasets.output import OutputFormat, claimed
 from synth_backend.datasets.sheets import PREDICTION, outlined
 from synth_backend.datasets.videos import Video, frame_name, is_video, video_writer
+from synth_backend.errors import InputError
 from synth_backend.parallel import ahead, behind
 from synth_backend.progress import Progress, console_progress
 from synth_backend.training.weights import weights_path
@@ -24,11 +29,14 @@ from synth_backend.training.weights import weights_path
 from .metrics import CONFIDENT
 from .predictor import Predictor
 
+log = logging.getLogger(__name__)
+
 PREDICTIONS = OutputFormat(
     "predictions.json",
     "flamesynth-predictions",
     1,
-    r"(?:masks|overlays|tables)/(?P<name>.+?)(?:/frame-\d{7})?\.(?:png|jpg|mp4|csv)",
+    r"(?=masks/.+\.png$|overlays/.+\.(?:jpg|mp4)$|tables/.+\.csv$)"
+    r"\w+/(?P<name>.+?)(?:/frame-\d{7}(?=\.png$))?\.\w+",
 )
 
 
@@ -44,48 +52,74 @@ def predict(
 ) -> Path:
     """Write masks/ and overlays/ for a folder, an image or a video into `out`, and return it.
 
-    A video also gets a table. `detail` is the longer side of the closest look for small flames.
+    Each video also gets a table. `detail` is the longer side of the closest look for small flames.
     """
     source, out = Path(source), Path(out)
-    predictor = Predictor(run, device, detail)
-    video = Video.open(source) if is_video(source) else None
-    files = {source.stem: source} if video else named_images(source)
+    _require_no_dataset(out)
+    predictor, files = Predictor(run, device, detail), named_media(source)
+    videos = {name: path for name, path in files.items() if is_video(path)}
+    images = {name: path for name, path in files.items() if name not in videos}
+    for name, path in images.items():
+        if (stem := name.rpartition("/frame-")[0]) in videos:
+            raise InputError(f"{path} and a frame of {videos[stem]} share a name; rename one.")
     job = {
         "weights": file_hash(weights_path(Path(run), "train")),
         "inputs": files_hash(files),
         "detail": detail,
     }
-    if source.is_file() and not video:
-        read_image(source)  # on its own, a damaged image is an error and not one to skip
+    # On its own, a damaged file is an error and not one to skip.
+    opened = {name: Video.open(path) for name, path in videos.items() if len(files) == 1}
+    if len(files) == 1 and images:
+        read_image(*images.values())
     with claimed(
         out, PREDICTIONS, job, overwrite=overwrite, inputs=[source], names=list(files)
     ) as folder:
-        if video:
-            _predict_video(predictor, video, folder, progress)
-            return out
-        pending = {
-            n: path for n, path in files.items() if not (folder / "masks" / f"{n}.png").exists()
-        }
-
-        def write(name: str, image: np.ndarray, mask: np.ndarray) -> None:
-            write_image(folder / "overlays" / f"{name}.jpg", outlined(image, mask, PREDICTION))
-            write_mask(folder / "masks" / f"{name}.png", mask)
-
-        with behind(write, 1) as write_later:
-            for name, image in progress(
-                ahead(decodable(pending, len(files)), 1), len(pending), "image"
-            ):
-                write_later(name, image, predictor(image))
+        _predict_images(predictor, images, len(files), folder, progress)
+        for name, path in videos.items():
+            if (folder / "tables" / f"{name}.csv").exists():  # it is the last to be finished
+                continue
+            try:
+                video = opened.get(name) or Video.open(path)
+            except UndecodableError as error:
+                log.warning("Skipped: %s", error)
+            else:
+                _predict_video(predictor, video, name, folder, progress)
     return out
 
 
-def _predict_video(predictor: Predictor, video: Video, out: Path, progress: Progress) -> None:
-    stem = video.path.stem
-    table = out / "tables" / f"{stem}.csv"
-    if table.exists():  # it is the last file to be finished
+def _require_no_dataset(out: Path) -> None:
+    """Any tool takes masks/ beside images/ for their labels."""
+    if not out.is_dir():
         return
+    beside = any(path.name.casefold() == "images" and path.is_dir() for path in out.iterdir())
+    if beside or (not PREDICTIONS.marks(out) and is_dataset(out)):
+        raise InputError(
+            f"{out} holds {'images/' if beside else 'a dataset'}, so predicted masks there would "
+            "pass for true labels; choose another --out."
+        )
+
+
+def _predict_images(
+    predictor: Predictor, images: Mapping[str, Path], total: int, out: Path, progress: Progress
+) -> None:
+    pending = {n: path for n, path in images.items() if not (out / "masks" / f"{n}.png").exists()}
+    if not pending:
+        return
+
+    def write(name: str, image: np.ndarray, mask: np.ndarray) -> None:
+        write_image(out / "overlays" / f"{name}.jpg", outlined(image, mask, PREDICTION))
+        write_mask(out / "masks" / f"{name}.png", mask)
+
+    with behind(write, 1) as write_later:
+        for name, image in progress(ahead(decodable(pending, total), 1), len(pending), "image"):
+            write_later(name, image, predictor(image))
+
+
+def _predict_video(
+    predictor: Predictor, video: Video, stem: str, out: Path, progress: Progress
+) -> None:
     with (
-        atomic(table) as partial,
+        atomic(out / "tables" / f"{stem}.csv") as partial,
         partial.open("w", newline="") as file,
         video_writer(out / "overlays" / f"{stem}.mp4", video.frame_rate) as add_frame,
     ):
@@ -93,7 +127,7 @@ def _predict_video(predictor: Predictor, video: Video, out: Path, progress: Prog
         rows.writerow(["frame", "time", "flame_pixels", "flame_area", "fires", "boxes"])
 
         seen = progress(predictor.follow(video.frames()), len(video.times), "frame")
-        for index, (time, (frame, found)) in enumerate(zip(video.times, seen, strict=False)):
+        for index, (time, (frame, found)) in enumerate(zip(video.times, seen, strict=True)):
             write_mask(out / "masks" / f"{frame_name(stem, index)}.png", found.mask)
             add_frame(outlined(frame, found.mask, PREDICTION))
             pixels = np.count_nonzero(found.mask)

@@ -67,6 +67,24 @@ def media_files(source: Path) -> list[Path]:
     return found
 
 
+def video_files(source: Path) -> list[Path]:
+    """`source` itself if it is a file, or else every video below it, animated GIFs included."""
+    files = media_files(source)
+    videos = [path for path in files if path == source or is_video(path) or _is_animated(path)]
+    if not videos:
+        raise InputError(f"{source} holds only pictures, and this needs videos.")
+    if pictures := sorted({*files} - {*videos}):
+        log.warning("Skipped: %d still pictures, such as %s.", len(pictures), pictures[0])
+    return videos
+
+
+def _is_animated(path: Path) -> bool:
+    if path.suffix.lower() not in (".gif", ".apng"):
+        return False
+    with opened(path, header_only=True) as image:
+        return getattr(image, "is_animated", False)
+
+
 def named_media(source: Path) -> dict[str, Path]:
     """As `named_images`, with videos too."""
     return named_files(media_files(source), source if source.is_dir() else source.parent)
@@ -130,7 +148,7 @@ def _without_end_marker(data: bytes, shortest: int | None) -> Image.Image:
     data = data.removesuffix(_JPEG_END[:1])
     ended = _header(data + _JPEG_END, shortest)
     # Only a progressive one cannot be decoded at all until its end marker comes.
-    padding = bytes(range(1, 255, 7)) + _JPEG_END * bool(ended.info.get("progressive"))
+    padding = bytes(range(254, 0, -7)) + _JPEG_END * bool(ended.info.get("progressive"))
     if ended.tobytes() != _header(data + padding, shortest).tobytes():
         raise EOFError
     return ended

@@ -124,7 +124,9 @@ class Video:
         yield from repeat(last, len(places) - done)
 
     def _shown(self, frame: av.VideoFrame) -> np.ndarray:
-        picture = frame.reformat(*self._size, "rgb24").to_ndarray()
+        picture = frame.to_ndarray(format="rgb24")
+        if (frame.width, frame.height) != self._size:
+            picture = np.array(Image.fromarray(picture).resize(self._size))
         if transform := tag_transform(frame.color_primaries, frame.color_trc):
             picture = np.array(Image.fromarray(picture).filter(transform))
         across, b, c, down = self._turn

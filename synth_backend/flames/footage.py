@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ..datasets.files import file_hash
+from ..datasets.images import video_files
 from ..datasets.output import claimed
 from ..datasets.videos import Video
 from ..errors import InputError, require_range
@@ -31,18 +32,20 @@ def import_footage(
 ) -> list[Path]:
     """Make one clip of each video in the folder `out`, and return the clips' folders.
 
-    `real` says whether the footage shows real fire; if it is not given, provenance is `unknown`.
+    `videos` may name folders of them. `real` says whether the footage shows real fire; if it is
+    not given, provenance is `unknown`.
     """
-    out = Path(out)
-    require_range("the number of videos", len(videos), 1, MAX_CLIPS)
+    out, inputs = Path(out), [Path(path) for path in videos]
+    files = [path for source in inputs for path in video_files(source)]
+    require_range("the number of videos", len(files), 1, MAX_CLIPS)
     require_workers(workers)
-    opened = [Video.open(Path(path)) for path in videos]
+    opened = [Video.open(path) for path in files]
     backdrops = [_backdrop(video) for video in opened]
     real_fire: RealFire = "unknown" if real is None else "real" if real else "none"
     if real is None:
         log.warning("With neither --real nor --synthetic, the footage's provenance is unknown.")
     job = {"footage": [file_hash(video.path) for video in opened], "real_fire": real_fire}
-    inputs, notes = [video.path for video in opened], {"real_fire": real_fire}
+    notes = {"real_fire": real_fire}
     with claimed(out, LIBRARY, job, overwrite=overwrite, inputs=inputs, notes=notes) as library:
         folders = [clip_folder(library, index) for index in range(len(opened))]
         items = zip(opened, backdrops, folders, strict=True)

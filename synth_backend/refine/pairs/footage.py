@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ...datasets.files import content_hash, file_hash
-from ...datasets.images import read_image, resized, scaled_to, size_of
+from ...datasets.images import read_image, resized, scaled_to, size_of, video_files
 from ...datasets.splits import TRAIN
 from ...datasets.videos import Video
 from ...errors import InputError, require_range
@@ -27,15 +27,45 @@ _BLANK = 3  # 8-bit levels of spread: a fade or a title card
 
 @dataclass(frozen=True)
 class VideoPairs:
-    video: Video
-    source: str
-    background: np.ndarray
-    frames: Sequence[int]
+    scenes: Sequence["_Scene"]
     chunk_size = 16
 
     @classmethod
     def of(cls, path: Path, side: int, fire_free: float | Path | None) -> "VideoPairs":
-        """`fire_free` is a time in the video, or a picture. By default the first such frame."""
+        """For a video or a folder of them.
+
+        `fire_free` is a time in each video, or a picture. By default the first such frame.
+        """
+        return cls([_Scene.of(file, side, fire_free) for file in video_files(path)])
+
+    @property
+    def count(self) -> int:
+        return sum(len(scene.frames) for scene in self.scenes)
+
+    def record(self) -> dict[str, Any]:
+        empty = b"".join(scene.background.tobytes() for scene in self.scenes)
+        return {"video": " ".join(s.source for s in self.scenes), "fire_free": content_hash(empty)}
+
+    def make(self, chunk: range) -> Iterator[tuple[int, Pair, str, str]]:
+        moments = [(scene, number) for scene in self.scenes for number in scene.frames]
+        for index in chunk:
+            scene, number = moments[index]
+            empty = scene.background
+            frame = resized(scene.video.frame(number), size_of(empty))
+            yield index, Pair(empty, frame, _flame(frame, empty), frame), TRAIN, scene.source
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """One video, its fire-free picture, and the frames that make pairs with that."""
+
+    video: Video
+    source: str
+    background: np.ndarray
+    frames: Sequence[int]
+
+    @classmethod
+    def of(cls, path: Path, side: int, fire_free: float | Path | None) -> "_Scene":
         video = Video.open(path)
         first = video.frame(0)
         size = scaled_to(first, min(side, max(first.shape[:2])))
@@ -50,7 +80,7 @@ class VideoPairs:
         if isinstance(fire_free, Path):
             empty = resized(read_image(fire_free), size)
         elif fire_free is not None:
-            require_range("--fire-free", fire_free, 0, round(video.times[-1], 3), "s")
+            require_range(f"--fire-free in {path}", fire_free, 0, round(video.times[-1], 3), "s")
             empty = resized(
                 video.frame(int(np.abs(np.array(video.times) - fire_free).argmin())), size
             )
@@ -71,20 +101,6 @@ class VideoPairs:
         if sum(burning.values()) > len(burning) / 2:
             raise InputError(f"the camera moves in {path}; pairs need a fixed one.")
         return cls(video, file_hash(path), empty, [n for n, moved in burning.items() if not moved])
-
-    @property
-    def count(self) -> int:
-        return len(self.frames)
-
-    def record(self) -> dict[str, Any]:
-        return {"video": self.source, "fire_free": content_hash(self.background.tobytes())}
-
-    def make(self, chunk: range) -> Iterator[tuple[int, Pair, str, str]]:
-        size = size_of(self.background)
-        for index in chunk:
-            frame = resized(self.video.frame(self.frames[index]), size)
-            pair = Pair(self.background, frame, _flame(frame, self.background), frame)
-            yield index, pair, TRAIN, self.source
 
 
 def _flame(frame: np.ndarray, background: np.ndarray) -> np.ndarray:
