@@ -91,11 +91,11 @@ def _require_no_dataset(out: Path) -> None:
     """Any tool takes masks/ beside images/ for their labels."""
     if not out.is_dir():
         return
-    beside = any(path.name.casefold() == "images" and path.is_dir() for path in out.iterdir())
+    beside = [p for p in out.iterdir() if p.name.casefold().endswith("images") and p.is_dir()]
     if beside or (not PREDICTIONS.marks(out) and is_dataset(out)):
         raise InputError(
-            f"{out} holds {'images/' if beside else 'a dataset'}, so predicted masks there would "
-            "pass for true labels; choose another --out."
+            f"{out} holds {f'{beside[0].name}/' if beside else 'a dataset'}, so predicted masks "
+            "there would pass for true labels; choose another --out."
         )
 
 
