@@ -79,7 +79,7 @@ def _blazes(depsgraph: Any, owners: dict[Any, Any]) -> Iterator[Blaze]:
         if item.type != "VOLUME" or not instance.show_self:
             continue
         # Geometry nodes pass on a flame's volume without its object, but with its material.
-        material = next((slot.material for slot in item.material_slots), None)
+        material: Any = next((slot.material for slot in item.material_slots), None)
         if is_flame_material(material) and material.original in owners:
             yield Blaze(
                 owners[material.original],

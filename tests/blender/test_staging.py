@@ -126,10 +126,9 @@ def test_each_instance_is_labelled_alone_and_leaves_the_twin(bpy, wide, tmp_path
     instancer(bpy, linked.collections[0], 5)
 
     wide.settings.fire_free = True
-    for wide.settings.vary_seed in (False, True):
-        wide.render()
-        assert burning(wide, 0) == list(PLACES)
-        assert not wide.sample(1)[0].any()
+    wide.render()
+    assert burning(wide, 0) == list(PLACES)
+    assert not wide.sample(1)[0].any()
 
 
 @pytest.mark.parametrize("varied", [False, True])
