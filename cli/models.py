@@ -78,12 +78,37 @@ def predict(**rest: Any) -> None:
 @click.command()
 @click.argument("datasets", nargs=-1, type=options.EXISTING)
 @click.option("--run", type=options.EXISTING, help="A trained run to score.")
-@click.option("--predictions", type=options.EXISTING, help="Masks, YOLO text files or COCO JSON.")
 @click.option(
-    "--no-fire", type=options.EXISTING, help="Fire-free images or video, for false alarms."
+    "--predictions",
+    type=options.EXISTING,
+    multiple=True,
+    help="Masks, YOLO text files or COCO JSON; or a folder of those, named as each set. "
+    "May be repeated.",
+)
+@click.option(
+    "--no-fire", type=options.EXISTING, help="Fire-free images or videos, for false alarms."
 )
 @click.option("--split", type=click.Choice(["train", "val", "test"]), help="[default: all]")
 @options.fire_class
+@click.option(
+    "--predicted-class",
+    multiple=True,
+    help="Flame's class in --predictions, if it differs from the labels'. May be repeated.",
+)
+@click.option(
+    "--match-by",
+    type=click.Choice(["id", "name"]),
+    help="Whether the image_id of COCO results is the labels' id, or a file's name.",
+)
+@click.option(
+    "--threshold", type=float, metavar="P", help="Least score of an alarm.  [default: 0.5]"
+)
+@click.option(
+    "--min-area",
+    type=float,
+    metavar="FRACTION",
+    help="Least share of its picture that an alarm covers.  [default: 0]",
+)
 @click.option(
     "--hold", type=int, help="Frames running that make an alarm in a video.  [default: 5]"
 )
@@ -100,7 +125,7 @@ def evaluate(as_json: bool, out: Path | None, **rest: Any) -> None:
 
     \b
     flamesynth evaluate photographs --run run --no-fire quiet-photos
-    flamesynth evaluate test-video --predictions yolo-labels
+    flamesynth evaluate test-video --predictions yolo-labels --threshold 0.25
     """
     from segmentation import evaluate as evaluation
 
@@ -113,25 +138,41 @@ def evaluate(as_json: bool, out: Path | None, **rest: Any) -> None:
 
 
 def _table(report: dict[str, Any]) -> str:
-    def line(name: str, value: Any) -> str:
-        shown = "-" if value is None else f"{value:.3f}" if isinstance(value, float) else value
-        name = name.replace("_", " ").replace("iou", "IoU").replace("map", "mAP")
-        return f"{name.replace('50', '@0.5'):<28}{shown}"
-
     lines = []
     for name, scores in report["datasets"].items():
         lines.append(name)
         for score, value in scores.items():
             if isinstance(value, dict):
-                lines += [line(f"  recall, {size} flames", each) for size, each in value.items()]
+                lines += [_line(f"  recall, {size} flames", each) for size, each in value.items()]
             elif score not in ("synthetic", "trained_on"):
-                lines.append(line(f"  {score}", value))
+                lines.append(_line(f"  {score}", value))
+    lines.append(_line("mean IoU", report["iou"]))
+    if len(report["datasets"]) > 1:
+        lines += [_line(f"mean {name}", report[name]) for name in report if "found" in name]
     alarms, quiet = report["false_alarms"], report["fire_free_images"]
-    lines.append(line("mean IoU", report["iou"]))
     lines.append(
-        line("false alarms", f"{alarms:.1%} of {quiet} fire-free images" if quiet else None)
+        _line("false alarms", f"{alarms:.1%} of {quiet} fire-free images" if quiet else None)
     )
     if "false_alarms_per_hour" in report:
-        lines.append(line("false alarms per hour", report["false_alarms_per_hour"]))
-    lines.append(line("real fire in training", report["real_fire"]))
+        share, seconds = report["time_in_alarm"], report["fire_free_seconds"]
+        lines.append(_line("false alarms per hour", report["false_alarms_per_hour"]))
+        lines.append(_line("time in alarm", f"{share:.1%} of {seconds:g} fire-free seconds"))
+    lines.append(_line("real fire in training", report["real_fire"]))
+    lines.append(_rule(**report["rule"]))
     return "\n".join(lines + [f"Note: {note}" for note in report["notes"]])
+
+
+def _line(name: str, value: Any) -> str:
+    shown = "-" if value is None else f"{value:.3f}" if isinstance(value, float) else value
+    name = name.replace("_percent", "% false alarms").replace("_", " ")
+    name = name.replace("iou", "IoU").replace("map", "mAP").replace("50", "@0.5")
+    return f"{name:<33}{shown}"
+
+
+def _rule(threshold: float, min_area: float, hold: int | None = None) -> str:
+    size = f"at least {100 * min_area:g}% of the picture" if min_area else "any size"
+    held = f" Delay and alarms per hour need it in {hold} frames running." if hold else ""
+    return (
+        f"Rule: an alarm is a detection that scores {threshold:g} or more (--threshold), "
+        f"of {size} (--min-area).{held}"
+    )

@@ -27,13 +27,14 @@ class Detections:
         for entries, annotation in ((self._truths, truth), (self._found, found)):
             for fire in annotation.fires:
                 entry = coco_entry(fire, truth.size, len(entries) + 1, number, 1)
-                entries.append({**entry, "score": fire.score})
+                entries.append({**entry, "score": fire.score, "iscrowd": int(fire.ignored)})
 
     def scores(self, masks: bool) -> dict[str, float | None]:
         """mAP over IoU 0.5 to 0.95, and at 0.5, of boxes and, if there are any, of `masks`."""
         result: dict[str, float | None] = {}
+        counted = any(not entry["iscrowd"] for entry in self._truths)
         for name, kind in (("box", "bbox"), ("mask", "segm")):
-            possible = self._truths and (masks or name == "box")
+            possible = counted and (masks or name == "box")
             whole, half = self._average_precision(kind) if possible else (None, None)
             result |= {f"{name}_map": whole, f"{name}_map50": half}
         return result

@@ -1,49 +1,50 @@
 """`flamesynth evaluate`: score a run, or another tool's predictions, against labels."""
 
-from bisect import insort
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from operator import itemgetter
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from synth_backend.datasets.annotation import Annotation, Size
+from synth_backend.datasets.annotation import Annotation
+from synth_backend.datasets.classes import shared
 from synth_backend.datasets.example import Example
-from synth_backend.datasets.files import content_hash, file_hash, write_json
-from synth_backend.datasets.images import named_images, size_of, write_image
+from synth_backend.datasets.files import content_hash, visible_files, write_json
+from synth_backend.datasets.images import named_media, size_of
 from synth_backend.datasets.labelled import Dataset
+from synth_backend.datasets.masks import MaskFile
 from synth_backend.datasets.output import OutputFormat, claimed
-from synth_backend.datasets.sheets import LABEL, PREDICTION, contact_sheet, fitted, outlined
-from synth_backend.datasets.videos import Video, frame_name, is_video
-from synth_backend.errors import InputError, require_range
-from synth_backend.parallel import ahead
+from synth_backend.datasets.videos import Video, is_video
+from synth_backend.errors import InputError, require_choice, require_range
 from synth_backend.progress import Progress, console_progress
 
-from .alarms import HOLD, alarms_an_hour, detection_delay
-from .detections import Detections
-from .metrics import Counts, mean, scores
+from .alarms import HOLD, false_alarm_rates
+from .caveats import caveats, trained_on, trained_on_frames
+from .matching import PictureSet
+from .metrics import found_scores, mean, raised_share
+from .predicted_classes import PredictedClasses
+from .rule import CONFIDENT, AlarmRule
 from .stored import StoredPredictions
+from .tally import Guess, Pictures, Tally, filming
 
 EVALUATION = OutputFormat(
     "evaluation.json", "flamesynth-evaluation", 1, r"scores\.json|(best|worst|false-alarms)\.jpg"
 )
-_CASES, _TILE = 24, (320, 240)
-
-# From a picture's key, the picture and its label's size, to the prediction at that size.
-Guess = Callable[[str, np.ndarray, Size], Annotation]
 
 
 def evaluate(
     datasets: Sequence[Path | str] = (),
     *,
     run: Path | str | None = None,
-    predictions: Path | str | None = None,
+    predictions: Path | str | Sequence[Path | str] | None = None,
     no_fire: Path | str | None = None,
     split: str | None = None,
     fire_class: Sequence[str] = (),
-    hold: int = HOLD,
+    predicted_class: Sequence[str] = (),
+    match_by: str | None = None,
+    threshold: float = CONFIDENT,
+    min_area: float = 0.0,
+    hold: int | None = None,
     detail: int | None = None,
     out: Path | str | None = None,
     device: str | None = None,
@@ -51,150 +52,126 @@ def evaluate(
 ) -> dict[str, Any]:
     """The scores of `run` or of `predictions`, per dataset and as their mean.
 
-    False alarms are counted on `no_fire`, a folder or a video, if it is given, and otherwise on
-    the datasets' fire-free images. In a video a detection must `hold` for this many frames. `out`
-    receives the scores and overlays of the best and worst cases.
+    An alarm is a detection that scores `threshold` and covers `min_area` of its picture; in a video
+    it must `hold` for 5 frames, or as many as given. False alarms are counted on `no_fire`, which
+    is pictures, videos or both, and otherwise on the datasets' fire-free images. `out` receives the
+    scores and overlays of the best and worst cases.
     """
     if not (datasets or no_fire):
         raise InputError("give a dataset to score on, or --no-fire.")
     if bool(run) == bool(predictions):
         raise InputError("give either --run or --predictions.")
+    _require("--run", run, detail=detail, device=device)
+    _require("--predictions", predictions, predicted_class=predicted_class, match_by=match_by)
+    _require("a dataset", datasets, split=split)
+    _require("a dataset or --predictions", datasets or predictions, fire_class=fire_class)
+    require_choice("--match-by", match_by or "id", ("id", "name"))
+    rule, out = AlarmRule(threshold, min_area), Path(out) if out else None
+    if out and out.is_dir() and not EVALUATION.marks(out) and visible_files(out):
+        raise InputError(f"{out} is not empty; choose a new folder for --out.")
+
+    if no_fire and Path(no_fire, "masks").is_dir():  # blank masks would pass for fire-free pictures
+        raise InputError(f"{no_fire} has masks; give --no-fire only the folder of its images.")
+    media = named_media(Path(no_fire)) if no_fire else {}
+    videos = {name: Video.open(path) for name, path in media.items() if is_video(path)}
+    stills = {name: Example(path) for name, path in media.items() if name not in videos}
+    stored = None
+    with shared(fire_class) as chosen:
+        opened = {str(source): _labelled(Path(source), chosen) for source in datasets}
+        parts = {name: _part(name, dataset, split) for name, dataset in opened.items()}
+        labels = [e.label for each in opened.values() for e in each.examples.values() if e.label]
+        if predictions:
+            given = [predictions] if isinstance(predictions, str | os.PathLike) else predictions
+            sets = [PictureSet.of(Path(n), d.examples, parts[n], {}) for n, d in opened.items()]
+            sets += [PictureSet.of(Path(no_fire), stills, stills, videos)] if no_fire else []
+            classes = PredictedClasses(labels, chosen, predicted_class)
+            stored = StoredPredictions([*map(Path, given)], sets, classes, rule, match_by)
+    filmed = videos or any(map(filming, opened.values()))
+    _require("a video in --no-fire, or a dataset from `paste --video`", filmed, hold=hold)
+    hold = HOLD if hold is None else hold
     require_range("--hold", hold, 1, 10_000, "frames")
-    opened = {str(source): _part(source, fire_class, split) for source in datasets}
-    footage = [Video.open(Path(no_fire))] if no_fire and is_video(Path(no_fire)) else []
-    stills = named_images(Path(no_fire)) if no_fire and not footage else {}
-    quiet = {name: Example(path) for name, path in stills.items()}
-    about: dict[str, Any] = {}
-    guess: Guess
-    if run:
-        from .predictor import Predictor  # torch is slow to import, and files do not need it
 
-        predictor = Predictor(run, device, detail)
-        about, guess = predictor.about, lambda key, image, size: predictor.find(image, size)
-    else:
-        named = [*(dataset.examples for dataset in opened.values()), quiet]
-        stored = StoredPredictions(Path(predictions or ""), named, footage, fire_class)
-        guess = lambda key, image, size: stored(key, size_of(image), size)  # noqa: E731
-
-    tally, seen = _Tally(guess, progress), set(about.get("seen", ()))
-    each = {name: tally.dataset(dataset, hold, seen) for name, dataset in opened.items()}
-    calm = tally.count(quiet)[0] or tally.counts
-    report: dict[str, Any] = {
-        "iou": mean([s["iou"] for s in each.values() if s["iou"] is not None])
+    guess, about = (_stored(stored), {}) if stored else _run(run or "", device, detail, rule)
+    tally, seen = Tally(guess, rule, hold, progress), set(about.get("seen", ()))
+    scored = {name: tally.dataset(each, parts[name]) for name, each in opened.items()}
+    footage = [tally.footage(video) for video in videos.values()]
+    fire_free = tally.stills(stills) + [level for levels, _ in footage for level in levels]
+    fire_free = fire_free or [level for each in scored.values() for level in each.fire_free]
+    found = {name: found_scores(each.fires, fire_free, rule) for name, each in scored.items()}
+    each = {
+        name: {
+            **scored[name].scores,
+            **found[name],
+            "synthetic": dataset.synthetic,
+            **({"guessed_masks": dataset.guessed} if dataset.guessed else {}),
+            "trained_on": trained_on(parts[name].values(), seen),
+        }
+        for name, dataset in opened.items()
     }
-    for video in footage:
-        frames = predictor.follow(video.frames()) if run else _guessed(video, guess)
-        found = progress(frames, len(video.times), "frame")
-        calm = [Counts.of(each.mask, np.zeros_like(each.mask)) for _, each in found]
-        hourly = alarms_an_hour([counts.alarm for counts in calm], video.duration, hold)
-        report |= {"false_alarms_per_hour": hourly, "fire_free_seconds": round(video.duration, 2)}
+    report: dict[str, Any] = {"rule": asdict(rule) | ({"hold": hold} if filmed else {})}
+    for score in ("iou", *found_scores((), (), rule)):
+        report[score] = mean([s[score] for s in each.values() if s[score] is not None])
+    report |= false_alarm_rates([time for _, time in footage]) if footage else {}
     report |= {
-        "false_alarms": scores(calm)["false_alarms"],
-        "fire_free_images": sum(not counts.fire for counts in calm),
+        "false_alarms": raised_share(fire_free, rule),
+        "fire_free_images": len(fire_free),
         "real_fire": about.get("real_fire", "unknown"),
         "datasets": each,
-        "notes": [*_notes(each, str(no_fire), _seen(quiet, seen), len(quiet))],
     }
+    known = trained_on(stills.values(), seen) + trained_on_frames(videos.values(), seen)
+    frames = len(fire_free) - len(stills) if videos else 0
+    notes = caveats(report, str(no_fire), known, frames, tally.scores_seen)
+    report["notes"] = [*(stored.notes if stored else ()), *notes]
     if out:
-        inputs = [path for dataset in opened.values() for path in dataset.inputs]
-        out, job = Path(out), {"scores": content_hash(repr(report).encode())}
-        with claimed(out, EVALUATION, job, overwrite=EVALUATION.marks(out), inputs=inputs):
-            write_json(out / "scores.json", report)
-            tally.write_sheets(out)
+        inputs = {path for dataset in opened.values() for path in dataset.inputs}
+        inputs |= {label.path.parent for label in labels if isinstance(label, MaskFile)}
+        inputs |= {*(stored.inputs if stored else ()), *([Path(no_fire)] if no_fire else ())}
+        job = {"scores": content_hash(repr(report).encode())}
+        replace = EVALUATION.marks(out)
+        with claimed(out, EVALUATION, job, overwrite=replace, inputs=sorted(inputs)) as folder:
+            write_json(folder / "scores.json", report)
+            tally.cases.write(folder)
     return report
 
 
-@dataclass
-class _Tally:
-    guess: Guess
-    progress: Progress
-    counts: list[Counts] = field(default_factory=list)
-    sheets: dict[str, list[tuple[float, np.ndarray]]] = field(default_factory=dict)
-
-    def dataset(self, dataset: Dataset, hold: int, seen: set[str]) -> dict[str, Any]:
-        detections = Detections()
-        counts, masks = self.count(dataset.examples, detections)
-        result = scores(counts, masks) | detections.scores(masks)
-        if video := dataset.record.get("job", {}).get("video"):
-            rate, ignition = video["frame_rate"], video["ignite_at"] or 0
-            before = [each.alarm for each in counts[: round(ignition * rate)]]
-            hits = [each.tp > 0 for each in counts]
-            result["delay_seconds"] = detection_delay(hits, rate, ignition, hold)
-            result["false_alarms_per_hour"] = alarms_an_hour(before, len(before) / rate, hold)
-        return result | {
-            "synthetic": dataset.synthetic,
-            **({"guessed_masks": dataset.guessed} if dataset.guessed else {}),
-            "trained_on": _seen(dataset.examples, seen),
-        }
-
-    def count(
-        self, examples: Mapping[str, Example], detections: Detections | None = None
-    ) -> tuple[list[Counts], bool]:
-        """Each picture's counts, and whether all labels and predictions were more than boxes."""
-        counted, masks = [], True
-        read = ahead((example, *example.read()) for example in examples.values())
-        for example, image, truth in self.progress(read, len(examples), "image"):
-            found = self.guess(str(example.image), image, truth.size)
-            counts = Counts.of(found.mask, truth.mask)
-            counted.append(counts)
-            masks &= not (found.only_boxes or truth.only_boxes)
-            if detections:
-                detections.add(found, truth)
-            ranks = {"worst": counts.iou, "best": -counts.iou} if counts.fire else {}
-            if not counts.fire and counts.alarm:
-                ranks = {"false-alarms": -counts.fp / counts.pixels}
-            for title, rank in ranks.items():
-                kept = self.sheets.setdefault(title, [])
-                if len(kept) < _CASES or rank < kept[-1][0]:
-                    tile = outlined(fitted(image, _TILE), truth.mask, LABEL)
-                    insort(kept, (rank, outlined(tile, found.mask, PREDICTION)), key=itemgetter(0))
-                    del kept[_CASES:]
-        self.counts += counted
-        return counted, masks
-
-    def write_sheets(self, out: Path) -> None:
-        """The label is outlined in green and the prediction in cyan."""
-        for title, kept in self.sheets.items():
-            write_image(out / f"{title}.jpg", contact_sheet([tile for _, tile in kept], 6))
+def _require(what: str, present: object, **options: object) -> None:
+    """Refuse `options` that were given, unless `what` they apply to is `present`."""
+    for name, value in options.items():
+        if not present and value not in (None, (), []):
+            raise InputError(f"--{name.replace('_', '-')} needs {what}; leave it out.")
 
 
-def _part(source: Path | str, fire_class: Sequence[str], split: str | None) -> Dataset:
-    if is_video(Path(source)):
+def _labelled(source: Path, fire_class: Collection[str]) -> Dataset:
+    if is_video(source):
         raise InputError(
             f"{source} has no labels; give the folder that `paste --video` wrote, "
             "or --no-fire for a video with no fire."
         )
-    dataset = Dataset.open(Path(source), fire_class)
+    return Dataset.open(source, fire_class)
+
+
+def _part(source: str, dataset: Dataset, split: str | None) -> dict[str, Example]:
     examples = {name: e for name, e in dataset.examples.items() if split in (None, e.split)}
     if not examples:
         raise InputError(f"{source} has no {split} split; leave out --split.")
-    return replace(dataset, examples=examples)
+    return examples
 
 
-def _guessed(video: Video, guess: Guess) -> Iterator[tuple[np.ndarray, Annotation]]:
-    for index, frame in enumerate(video.frames()):
-        yield frame, guess(frame_name(video.path.stem, index), frame, size_of(frame))
+def _run(
+    run: Path | str, device: str | None, detail: int | None, rule: AlarmRule
+) -> tuple[Guess, Mapping[str, Any]]:
+    """A run's guesses, and its description. It looks at stills and frames as `predict` does."""
+    from .predictor import Predictor  # torch is slow to import, and files do not need it
+
+    predictor = Predictor(run, device, detail)
+
+    def guess(pictures: Pictures, video: bool) -> Iterator[Annotation]:
+        images = (image for _, image in pictures)
+        found = (f for _, f in predictor.follow(images)) if video else map(predictor.find, images)
+        return map(rule.masked, found)
+
+    return guess, predictor.about
 
 
-def _seen(examples: Mapping[str, Example], seen: set[str]) -> int:
-    if not seen:
-        return 0
-    return sum(not seen.isdisjoint((file_hash(e.image), *e.sources)) for e in examples.values())
-
-
-def _notes(each: Mapping[str, Any], no_fire: str, known: int, quiet: int) -> Iterator[str]:
-    yield from (
-        f"{name} is synthetic: its score says little about real fire."
-        for name, result in each.items()
-        if result["synthetic"]
-    )
-    yield from (
-        f"{name}: {result['guessed_masks']} masks were guessed from colour."
-        for name, result in each.items()
-        if "guessed_masks" in result
-    )
-    counts = [(name, result["trained_on"], result["images"]) for name, result in each.items()]
-    for name, some, total in [*counts, (no_fire, known, quiet)]:
-        if some:
-            share = f"{some} of {total} images"
-            yield f"{name}: {share}, or their flames or backgrounds, were trained on."
+def _stored(stored: StoredPredictions) -> Guess:
+    return lambda pictures, video: (stored(key, size_of(image)) for key, image in pictures)

@@ -141,9 +141,9 @@ def _encoder(name: str, pretrained: bool, stride: int) -> Any:
     """A timm model that returns its features at every stride from 1 to `stride`."""
     if ":" in name or not timm.is_model(name):
         raise InputError(f"unknown --encoder {name!r}; give a timm name, such as resnet18.a1_in1k.")
-    with downloading(name):
+    with downloading(name) as cached:
         try:
-            return TimmUniversalEncoder(name, output_stride=stride, pretrained=pretrained)
+            return TimmUniversalEncoder(name, output_stride=stride, pretrained=pretrained, **cached)
         except (RuntimeError, ValueError, TypeError, AssertionError) as error:
             if isinstance(error, OSError):  # the hub's errors are also ValueErrors
                 raise

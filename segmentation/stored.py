@@ -1,109 +1,140 @@
-"""Another tool's predictions: masks, YOLO text files or COCO JSON."""
+"""Another tool's predictions, each given to its test picture."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path, PurePosixPath
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from synth_backend.datasets.annotation import Annotation, Size
-from synth_backend.datasets.coco import CocoLabel, coco_files, coco_labels
+from synth_backend.datasets.annotation import Annotation, Size, grouped
 from synth_backend.datasets.example import Example, Label
-from synth_backend.datasets.files import visible_files
-from synth_backend.datasets.images import named_files, named_images
-from synth_backend.datasets.labelled import MASK_SUFFIXES
-from synth_backend.datasets.masks import MaskFile, mask_files
-from synth_backend.datasets.videos import Video, frame_name
-from synth_backend.datasets.yolo import YoloLabel, flame_classes, is_label
+from synth_backend.datasets.images import read_values, size_of
+from synth_backend.datasets.masks import MaskFile
+from synth_backend.datasets.yolo import is_label
 from synth_backend.errors import InputError
 
-from .metrics import CONFIDENT
+from .matching import Key, Matcher, PictureSet
+from .predicted_classes import PredictedClasses
+from .prediction_files import is_results, read_predictions
+from .rule import AlarmRule, fractions
+
+_BEYOND = 1.1  # of the picture; a box that starts further out was found at another size
 
 
 class StoredPredictions:
-    """Those for the pictures in `sets`, by each one's path, and for the frames of `footage`."""
+    """The predictions in `sources` for the pictures of `sets`. `match_by` is "id" or "name"."""
 
     def __init__(
         self,
-        source: Path,
-        sets: Sequence[Mapping[str, Example]],
-        footage: Sequence[Video],
-        fire_class: Collection[str],
+        sources: Sequence[Path],
+        sets: Sequence[PictureSet],
+        classes: PredictedClasses,
+        rule: AlarmRule,
+        match_by: str | None = None,
     ) -> None:
-        truths = {str(e.image): e.label for examples in sets for e in examples.values()}
-        stored, self._labels = _stored(source, fire_class, [*truths.values()]), {}
-        wanted = _names(sets, footage)
-        if all(isinstance(label, CocoLabel) and not label.size for label in stored.values()):
-            # A list of results goes by the truth's ids, unless its numbers fit the stems better.
-            ids = {k: [str(t.image_id)] for k, t in truths.items() if isinstance(t, CocoLabel)}
-            wanted = max(
-                wanted | ids,
-                wanted,
-                key=lambda scheme: sum(not stored.keys().isdisjoint(n) for n in scheme.values()),
-            )
-        by_stem, taken = defaultdict(list), dict[str, str]()
-        for name in stored:
-            by_stem[PurePosixPath(name).name].append(name)
-        every_image = any(isinstance(label, MaskFile) for label in stored.values())
-        for key, names in wanted.items():
-            alike = (by_stem[name][0] for name in names if len(by_stem.get(name, ())) == 1)
-            found = next((name for name in names if name in stored), None) or next(alike, None)
-            if found is None and every_image:
-                raise InputError(f"{key} has no prediction; add {names[0]}.png to {source}.")
-            if found is not None:
-                if taken.setdefault(found, key) != key:
-                    raise InputError(
-                        f"two test images are named {found}; score their sets one at a time."
-                    )
-                self._labels[key] = stored[found]
-        if stored and not self._labels:
-            raise InputError(
-                f"no prediction in {source}, such as {min(stored)}, names a test image."
-            )
+        self._rule, self._matcher, self._match_by = rule, Matcher(sets), match_by
+        self._labels: dict[Key, Label] = {}
+        self.notes: list[str] = []
+        self.inputs: set[Path] = set()  # folders in which any picture would be a prediction
+        all_masks, numbered = True, False
+        for source in sources:
+            for part, within in self._parts(source, sets):
+                stored = read_predictions(part, source, classes)
+                masks = [each for each in stored.values() if isinstance(each, MaskFile)]
+                self.inputs |= {each.path.parent for each in masks}
+                all_masks &= bool(masks)
+                numbered |= is_results(stored)
+                for key, name in self._matched(stored, part, within).items():
+                    if (other := self._labels.setdefault(key, stored[name])) is not stored[name]:
+                        raise InputError(f"{other} and {stored[name]} are for one picture.")
+        if match_by and not (numbered and self._matcher.has_ids):
+            raise InputError("--match-by is for a list of COCO results on a COCO dataset.")
+        scored = (t.key for each in sets for t in each.targets if t.scored)
+        if self._labels and self._labels.keys().isdisjoint(scored):
+            raise InputError(f"no prediction in {sources[0]} is for an image of that --split.")
+        for each in sets:
+            self._require_whole(each, all_masks)
 
-    def __call__(self, key: str, image_size: Size, size: Size) -> Annotation:
-        """The prediction for a picture of `image_size`, at `size`. No file means no detection."""
-        label = self._labels.get(key)
-        found = label.read(image_size).at_size(size) if label else Annotation(size, [])
+    def __call__(self, key: Key, size: Size) -> Annotation:
+        """The prediction for a picture of this size, with the rule's mask, at its own size."""
+        if (label := self._labels.get(key)) is None:
+            return Annotation(size, [])
+        if isinstance(label, MaskFile) and label.chances:
+            return Example(key[0], _Chances(label, self._rule.threshold)).annotation(size)
+        found = Example(key[0], label).annotation(size)
         if isinstance(label, MaskFile):
             return found
-        confident = [fire for fire in found.fires if fire.score >= CONFIDENT]
-        return Annotation(size, found.fires, Annotation(size, confident).mask)
+        if (fractions(found.fires, found)[:, :2] > _BEYOND).any():
+            raise InputError(
+                f"{label} has a box far outside its {found.size[0]}x{found.size[1]} picture; "
+                "give x, y, width and height in the picture's own pixels."
+            )
+        raised = [fire for fire in found.fires if self._rule.raised(fire.score)]
+        return Annotation(found.size, found.fires, Annotation(found.size, raised).mask)
+
+    def _parts(self, source: Path, sets: Sequence[PictureSet]) -> list[tuple[Path, str]]:
+        """`source` whole; or, if it has a folder or file named as each set, those and the names."""
+        if not source.is_dir() or any((source / name).is_dir() for name in ("masks", "labels")):
+            return [(source, "")]
+        entries = [path for path in sorted(source.iterdir()) if not path.name.startswith(".")]
+        named = {p.name: p for p in entries if p.is_dir()}
+        named = {p.stem: p for p in entries if p.suffix.lower() == ".json"} | named
+        wanted = {each.name for each in sets}
+        others = sorted(named.keys() - wanted)
+        loose = any(is_label(path) for path in entries)
+        if loose or not wanted <= named.keys() or not self._matcher.folders.isdisjoint(others):
+            return [(source, "")]
+        if others:
+            self.notes.append(f"{source}: {', '.join(others)} match no set, and were not used.")
+        return [(named[name], name) for name in sorted(wanted)]
+
+    def _matched(self, stored: Mapping[str, Label], source: Path, within: str) -> dict[Key, str]:
+        """A list of COCO results may give the truth's ids, or numeric file names."""
+        if not (is_results(stored) and self._matcher.has_ids):
+            return self._matcher.match(stored, source, within)
+        readings, errors = [], []
+        for way in [self._match_by] if self._match_by else ["id", "name"]:
+            try:
+                readings.append(self._matcher.match(stored, source, within, by_id=way == "id"))
+            except InputError as error:
+                errors.append(error)
+        if not readings:
+            raise errors[0]
+        by_name = {name: key for key, name in readings[-1].items()}
+        for key, name in readings[0].items():
+            if by_name[name] != key:
+                raise InputError(
+                    f"image_id {name} in {source} is {key[0]} by the truth's ids, but "
+                    f"{by_name[name][0]} by name; choose with --match-by id or --match-by name."
+                )
+        return readings[0]
+
+    def _require_whole(self, pictures: PictureSet, all_masks: bool) -> None:
+        """Detectors write no file where they see nothing, but a segmenter writes every mask."""
+        labels = {t: self._labels.get(t.key) for t in pictures.targets if t.scored}
+        if all_masks or any(isinstance(label, MaskFile) for label in labels.values()):
+            for target in (target for target, label in labels.items() if label is None):
+                raise InputError(f"{target} has no prediction; add the mask {target.name}.png.")
+        elif not any(labels.values()):
+            self.notes.append(
+                f"no prediction is for {pictures.source}, so it counts as having no detection."
+            )
 
 
-def _names(sets: Sequence[Mapping[str, Example]], footage: Sequence[Video]) -> dict[str, list[str]]:
-    """For each test picture, what other tools may call it: its path, stem or number."""
-    names = {}
-    for name, example in (item for examples in sets for item in examples.items()):
-        stem = example.image.stem
-        called = [name, stem, example.image.name, *(name + end for end in MASK_SUFFIXES)]
-        if stem.isascii() and stem.isdigit():
-            called += [str(int(stem)), frame_name("video", int(stem))]
-        names[str(example.image)] = called
-    for video in footage:
-        frames = (frame_name(video.path.stem, index) for index in range(len(video.times)))
-        names |= {name: [name] for name in frames}
-    return names
+class _Chances:
+    """A grey mask of probabilities, as a label. A fire scores its highest one."""
 
+    def __init__(self, mask: MaskFile, threshold: float) -> None:
+        self._mask, self._threshold = mask, threshold
 
-def _stored(
-    source: Path, fire_class: Collection[str], truths: Sequence[Label | None]
-) -> Mapping[str, Label]:
-    def classes(kind: type[CocoLabel] | type[YoloLabel]) -> Any:
-        """Predictions that name no classes share those of a truth in their own format."""
-        return next((t.names for t in truths if isinstance(t, kind) and len(t.names) > 1), None)
+    def __str__(self) -> str:
+        return str(self._mask)
 
-    if (source / "masks").is_dir():
-        return mask_files(named_images(source / "masks"), fire_class, predicted=True)
-    root = source / "labels" if (source / "labels").is_dir() else source
-    files = visible_files(root) if root.is_dir() else None
-    if files is not None and ((texts := list(filter(is_label, files))) or not files):
-        flames = flame_classes(source, texts, fire_class, classes(YoloLabel))
-        return {name: YoloLabel(path, *flames) for name, path in named_files(texts, root).items()}
-    if source.suffix.lower() == ".json" or (source.is_dir() and coco_files(source)):
-        paths = coco_files(source) if source.is_dir() else [source]
-        return {
-            str(PurePosixPath(name).with_suffix("")) if label.size else name: label
-            for path in paths
-            for name, label in coco_labels(path, fire_class, classes(CocoLabel)).items()
-        }
-    return mask_files(named_images(source), fire_class, predicted=True)
+    def read(self, size: Size) -> Annotation:
+        levels = read_values(self._mask.path).max(axis=2)
+        mask = (levels >= 255 * self._threshold) & (levels > 0)
+        # Where nothing reaches the threshold, the likeliest places still rank the picture.
+        fires = grouped(mask if mask.any() else levels > levels.max() // 2)
+        scored = [replace(f, score=float(levels[f.window][f.pixels].max() / 255)) for f in fires]
+        return Annotation(size_of(mask), scored, mask)
+
+    def digest(self) -> str:
+        return self._mask.digest()

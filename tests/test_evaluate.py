@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from helpers import manifest, write_video
 
-from segmentation.alarms import alarms_an_hour, detection_delay, onsets
+from segmentation.alarms import FireFreeTime, false_alarm_rates, spans
 from segmentation.predict import Predictor
 from synth_backend.compose.site import Site
 from synth_backend.compose.video import paste_video
+from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.images import read_image, resized, write_image, write_mask
 from synth_backend.datasets.masks import read_mask
+from synth_backend.training.weights import read_tensors, write_tensors
 
 
 @pytest.fixture
@@ -59,33 +61,75 @@ def test_every_format_serves_as_prediction_and_as_truth(run, score, cut_data, tm
     assert boxed["box_map50"] > 0.9 and boxed["iou"] is None
 
 
-def test_a_doubtful_yolo_box_raises_no_alarm(score, refused, backgrounds, tmp_path):
-    (tmp_path / "0.txt").write_text("0 .5 .5 .2 .2 0.9\n")
-    (tmp_path / "1.txt").write_text("0 .5 .5 .2 .2 0.1\n")
-    assert score("--no-fire", backgrounds, "--predictions", tmp_path)["false_alarms"] == 1 / 8
-    for name in "01":
-        (tmp_path / f"{name}.txt").rename(tmp_path / f"other{name}.txt")
-    assert "names a test image" in refused(
-        "evaluate", "--no-fire", backgrounds, "--predictions", tmp_path
-    )
-
-
-def test_alarms_need_to_hold():
+def test_an_alarm_needs_to_hold_and_counts_again_each_minute():
     raised = [bool(int(digit)) for digit in "0110111011100011110"]
-    assert onsets(raised, 3) == [4, 14] and alarms_an_hour(raised, 7200, 3) == 1
-    assert detection_delay(raised, 2, 0.5, 3) == 1.5 and detection_delay(raised, 2, 0.5, 5) is None
+    assert spans(raised, 3) == [range(4, 11), range(14, 18)] and spans(raised, 5) == []
+    assert spans([True, True], 5) == [range(2)]
+    rates = false_alarm_rates([FireFreeTime.of(raised, np.full(19, 2.0), 3)])
+    assert list(rates.values()) == pytest.approx([2 * 3600 / 38, 12 / 19, 38])
+    endless = false_alarm_rates([FireFreeTime.of([True] * 3600, np.ones(3600), 5)])
+    assert (endless["false_alarms_per_hour"], endless["time_in_alarm"]) == (60, 1)
 
 
-def test_the_delay_counts_only_a_detection_on_the_fire(score, library, backgrounds, tmp_path):
+@pytest.fixture(scope="module")
+def filmed(library, backgrounds, tmp_path_factory):
+    """Thirty frames, of which the first five have no fire."""
     job = {"seconds": 1.2, "ignite_at": 0.2, "growth": 0, "site": Site((0.5, 0.9), 0.5)}
-    video = paste_video(library, backgrounds / "1.png", tmp_path / "video", **job)
-    for index, row in enumerate(manifest(video)):
-        mask = read_mask(video / "masks" / f"{row['id']}.png") & (index in (8, 9) or index >= 15)
+    return paste_video(library, backgrounds / "1.png", tmp_path_factory.mktemp("video"), **job)
+
+
+def test_the_delay_counts_only_a_detection_on_the_fire(score, filmed, tmp_path):
+    for index, row in enumerate(manifest(filmed)):
+        mask = read_mask(filmed / "masks" / f"{row['id']}.png") & (index in (8, 9) or index >= 15)
         mask[:4, :4] = True  # a lamp in the corner, all along
         write_mask(tmp_path / "found" / "masks" / "video" / f"frame-{index:07d}.png", mask)
-    scores = score(video, "--predictions", tmp_path / "found")
+    scores = score(filmed, "--predictions", tmp_path / "found")
     assert scores["delay_seconds"] == pytest.approx(15 / 25 - 0.2)
     assert scores["false_alarms_per_hour"] == pytest.approx(3600 / 0.2)
+
+
+@pytest.mark.parametrize(
+    ("frames", "options", "delay", "alarms", "share"),
+    [
+        (range(30), (), None, 1, 1),
+        (range(3, 30), (), None, 1, 0.4),  # it has not yet held when the fire starts
+        ([*range(10), *range(20, 30)], (), 0.6, 1, 1),
+        ([0, *range(10, 30)], (), 0.2, 0, 0.2),
+        ([0, *range(10, 30)], ("--hold", 1), 0.2, 1, 0.2),
+        (range(30), ("--min-area", 0.01), None, 0, 0),
+        (range(30), ("--threshold", 0.95), None, 0, 0),
+    ],
+)
+def test_a_detection_from_before_ignition_is_no_short_delay(
+    score, filmed, tmp_path, frames, options, delay, alarms, share
+):
+    x, y, width, height = manifest(filmed)[-1]["boxes"][0]
+    speck = f"0 {(x + width / 2) / 128} {(y + 0.8 * height) / 96} 0.01 0.01 0.9"
+    for frame in frames:
+        (tmp_path / f"{frame:07d}.txt").write_text(speck)
+    scores = score(filmed, "--predictions", tmp_path, *options)
+    assert scores["delay_seconds"] == delay and scores["time_in_alarm"] == pytest.approx(share)
+    assert scores["false_alarms_per_hour"] == pytest.approx(alarms * 3600 / 0.2)
+
+
+def test_a_runs_threshold_moves_its_mask_and_its_alarms_together(score, trained, cut_data):
+    usual, strict = (
+        score(cut_data, "--run", trained, "--split", "val", "--threshold", p) for p in (0.5, 1)
+    )
+    assert min(usual["iou"], usual["found"], usual["box_map50"]) > 0.3
+    assert strict["iou"] == strict["found"] == 0 and strict["box_map50"] == usual["box_map50"]
+
+
+def test_a_video_that_was_trained_on_is_noted(score, trained, backgrounds, tmp_path):
+    videos = [
+        write_video(tmp_path / "clips" / f"{n}.mp4", [read_image(backgrounds / f"{n}.png")] * n)
+        for n in (1, 3)
+    ]
+    tensors, about = read_tensors(trained / "weights.safetensors")
+    about["seen"] = Backgrounds.scan(videos[1]).ids[:1]
+    write_tensors(tmp_path / "run" / "weights.safetensors", tensors, about)
+    (note,) = score("--no-fire", tmp_path / "clips", "--run", tmp_path / "run")["notes"]
+    assert "3 of 4 images" in note and "trained on" in note
 
 
 def test_a_video_gets_a_table_and_alarms_an_hour(
@@ -116,10 +160,9 @@ def test_a_large_still_keeps_its_small_flame(trained, cut_data, backgrounds):
     )
     large, window = resized(read_image(backgrounds / "1.png"), (2560, 1920)), np.s_[730:, 1490:]
     large[window][: len(small), : small.shape[1]][truth] = small[truth]
-    close, far = (
-        Predictor(trained, detail=d)(large)[window][: len(small), : small.shape[1]]
-        for d in (None, 0)
-    )
+    found = [Predictor(trained, detail=detail).find(large) for detail in (None, 0)]
+    close, far = (each.mask[window][: len(small), : small.shape[1]] for each in found)
+    assert max(fire.score for fire in found[0].fires) > 0.6
     assert close[truth].mean() > 0.5 > far[truth].mean()
 
 

@@ -289,8 +289,8 @@ def test_scores_match_scikit_learn(seed):
         assert ours[name] == pytest.approx(score(truth.ravel(), found.ravel()))
 
 
-def test_a_miss_scores_zero_and_an_alarm_needs_over_a_thousandth():
+def test_a_miss_scores_zero():
     hit, miss = Counts(500, 0, 0, 500), Counts(0, 0, 1, 999)
-    result = scores([hit, miss, Counts(0, 1, 0, 999), Counts(0, 2, 0, 998)])
-    assert (result["iou"], result["false_alarms"]) == (0.5, 0.5)
+    result = scores([hit, miss, Counts(0, 1, 0, 999)])
+    assert result["iou"] == 0.5
     assert result["recall_by_size"] == {"tiny": 0, "small": None, "medium": None, "large": 1}

@@ -1,0 +1,63 @@
+"""The notes of an evaluation: why a score may mean less than it seems to."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from synth_backend.datasets.example import Example
+from synth_backend.datasets.files import file_hash
+from synth_backend.datasets.videos import Video
+
+from .metrics import FALSE_ALARM_PERCENTS
+
+_FRAME = re.compile(r"-\d{7}$")  # what follows a video's id in that of its frame
+
+
+def trained_on(examples: Iterable[Example], seen: Collection[str]) -> int:
+    """How many share a source with the ids that a run has `seen`. A video is one source."""
+    if not seen:
+        return 0
+    files = _files(seen)
+    return sum(not files.isdisjoint(_files((file_hash(e.image), *e.sources))) for e in examples)
+
+
+def trained_on_frames(videos: Iterable[Video], seen: Collection[str]) -> int:
+    files = _files(seen)
+    return sum(len(video.times) for video in videos if files and file_hash(video.path) in files)
+
+
+def caveats(
+    report: Mapping[str, Any], no_fire: str, known: int, frames: int, scores: Collection[float]
+) -> Iterator[str]:
+    """Of `no_fire`'s pictures, `known` were trained on and `frames` are videos'.
+
+    `scores` are some of the different ones that detections had.
+    """
+    each, fire_free = report["datasets"], report["fire_free_images"]
+    for name, result in each.items():
+        if result["synthetic"]:
+            yield f"{name} is synthetic: its score says little about real fire."
+        if "guessed_masks" in result:
+            yield f"{name}: {result['guessed_masks']} masks were guessed from colour."
+        if result.get("delay_seconds") is not None and not result["fire_free_seconds"]:
+            yield f"{name} burns from the start, so a detector that always alarms has no delay."
+    counts = [(name, result["trained_on"], result["images"]) for name, result in each.items()]
+    for name, some, total in [*counts, (no_fire, known, fire_free)]:
+        if some:
+            share = f"{some} of {total} images"
+            yield f"{name}: {share}, or their flames or backgrounds, were trained on."
+    if 0 < frames < fire_free:
+        yield f"{frames} of the {fire_free} fire-free images are frames of video."
+    if len(scores) == 1:
+        yield f"every detection scores {min(scores):g}, so no threshold can tell them apart."
+    few = [percent for percent in FALSE_ALARM_PERCENTS if percent * fire_free < 100]
+    if few and report["found"] is not None:
+        needs = ", ".join(f"{100 // percent} for {percent}%" for percent in few)
+        yield (
+            f"{fire_free} fire-free images are too few to give fires found at every rate of false "
+            f"alarms; --no-fire needs {needs}."
+        )
+
+
+def _files(ids: Iterable[str]) -> set[str]:
+    return {_FRAME.sub("", each) for each in ids}

@@ -1,0 +1,92 @@
+"""Reading another tool's predictions: masks, YOLO text files or COCO JSON."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from synth_backend.datasets.coco import CocoLabel, coco_files, coco_labels
+from synth_backend.datasets.darknet import CLASS_LIST
+from synth_backend.datasets.example import Label
+from synth_backend.datasets.fields import understood
+from synth_backend.datasets.files import read_text, visible_files
+from synth_backend.datasets.images import IMAGE_SUFFIXES, named_files, named_images
+from synth_backend.datasets.yolo import YoloLabel, flame_classes, is_label
+from synth_backend.errors import InputError
+
+from .predicted_classes import PredictedClasses
+
+
+def read_predictions(source: Path, top: Path, classes: PredictedClasses) -> Mapping[str, Label]:
+    """By name. `source` is, or lies in, the `top` that the user gave, which may list classes."""
+    if (source / "masks").is_dir():
+        return classes.masks(named_images(source / "masks"))
+    root = source / "labels" if (source / "labels").is_dir() else source
+    files = visible_files(root) if root.is_dir() else [source]
+    texts = list(filter(is_label, files))
+    if texts or all(path.name == CLASS_LIST for path in files):
+        labels = dict(_yolo(texts, source, top, classes))
+        names = named_files(texts, root if root.is_dir() else root.parent)
+        return {name: labels[path] for name, path in names.items()}
+    if source.suffix.lower() == ".json" or (source.is_dir() and coco_files(source)):
+        paths = coco_files(source) if source.is_dir() else [source]
+        return _by_stem([item for path in paths for item in _coco(path, classes)], source)
+    return classes.masks(named_images(source))
+
+
+def is_results(stored: Mapping[str, Label]) -> bool:
+    """Whether they are a list of COCO results, which are known only by their `image_id`."""
+    return any(
+        isinstance(label, CocoLabel) and not label.size and name == label.image_id
+        for name, label in stored.items()
+    )
+
+
+def _yolo(
+    texts: Sequence[Path], source: Path, top: Path, classes: PredictedClasses
+) -> Iterator[tuple[Path, YoloLabel]]:
+    """Each file has the classes that are listed nearest to it."""
+    folders, groups = defaultdict(list), defaultdict[Path, list[Path]](list)
+    for path in texts:
+        folders[path.parent].append(path)
+    for folder, paths in folders.items():
+        above = (up for up in (folder, *folder.parents) if up.is_relative_to(top))
+        home = source if source.is_dir() else folder
+        groups[next((up for up in above if (up / CLASS_LIST).is_file()), home)] += paths
+    for root, paths in groups.items():
+        _, names = flame_classes(root, paths, ["0"])  # any choice will do, to learn the names
+        flames = classes.flames({str(n): name for n, name in names.items()}, True, root)
+        yield from ((path, YoloLabel(path, frozenset(map(int, flames)), names)) for path in paths)
+
+
+def _coco(path: Path, classes: PredictedClasses) -> Iterator[tuple[str, CocoLabel]]:
+    """Each image's file name, or else its id. All classes are read, and then flame's are kept."""
+    with understood(path, "COCO"):
+        stored = json.loads(read_text(path))
+        entries = stored if isinstance(stored, list) else stored["annotations"]
+        used = sorted({str(entry["category_id"]) for entry in entries})
+        listed = [] if isinstance(stored, list) else stored.get("categories", [])
+    labels = coco_labels(path, used or [str(each["id"]) for each in listed[-1:]])
+    names = next((label.names for label in labels.values()), None) or dict.fromkeys(used, "")
+    flames = classes.flames(names, False, path)
+    for name, label in labels.items():
+        kept = tuple(entry for entry in label.entries if str(entry["category_id"]) in flames)
+        if isinstance(stored, list) and (file := label.entries[0].get("file_name")):
+            yield str(file).replace("\\", "/"), replace(label, image_id=file, entries=kept)
+        else:
+            yield name, replace(label, entries=kept)
+
+
+def _by_stem(labels: Sequence[tuple[str, CocoLabel]], source: Path) -> dict[str, Label]:
+    """A name loses its suffix, as a tool may have converted the picture, unless two then clash."""
+
+    def stem(name: str) -> str:
+        suffix = PurePosixPath(name).suffix
+        return name.removesuffix(suffix) if suffix.lower() in IMAGE_SUFFIXES else name
+
+    for name, count in Counter(name for name, _ in labels).items():
+        if count > 1:
+            raise InputError(f"two files in {source} have predictions for {name}; give one file.")
+    stems = Counter(stem(name) for name, _ in labels)
+    return {name if stems[stem(name)] > 1 else stem(name): label for name, label in labels}
