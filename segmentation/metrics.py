@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .rule import CONFIDENT as CONFIDENT
 from .rule import AlarmRule, level_to_beat
 
 FALSE_ALARM_PERCENTS = (1, 5, 10)  # at which fires found are also given

@@ -26,8 +26,8 @@ from synth_backend.parallel import ahead, behind
 from synth_backend.progress import Progress, console_progress
 from synth_backend.training.weights import weights_path
 
-from .metrics import CONFIDENT
 from .predictor import Predictor
+from .rule import AlarmRule
 
 log = logging.getLogger(__name__)
 
@@ -131,6 +131,6 @@ def _predict_video(
             write_mask(out / "masks" / f"{frame_name(stem, index)}.png", found.mask)
             add_frame(outlined(frame, found.mask, PREDICTION))
             pixels = np.count_nonzero(found.mask)
-            boxes = [fire.box for fire in found.fires if fire.score >= CONFIDENT]
+            boxes = [fire.box for fire in AlarmRule().alarms(found)]
             area = f"{pixels / found.mask.size:.6f}"
             rows.writerow([index, f"{time:.4f}", pixels, area, len(boxes), json.dumps(boxes)])
