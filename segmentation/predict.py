@@ -69,8 +69,8 @@ def predict(
     }
     # On its own, a damaged file is an error and not one to skip.
     opened = {name: Video.open(path) for name, path in videos.items() if len(files) == 1}
-    if len(files) == 1 and images:
-        read_image(*images.values())
+    for path in images.values() if len(files) == 1 else ():
+        read_image(path)
     with claimed(
         out, PREDICTIONS, job, overwrite=overwrite, inputs=[source], names=list(files)
     ) as folder:

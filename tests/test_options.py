@@ -115,3 +115,14 @@ def test_import_footage_takes_a_folder(run, library, tmp_path):
         shutil.copy(video, tmp_path / "in" / name)
     line = "import-footage", tmp_path / "in", "--synthetic", "--workers", 1
     assert "2 clips" in run(*line, "--out", tmp_path / "out")
+
+
+def test_pairs_takes_a_folder_of_videos(run, backgrounds, tmp_path):
+    for name in "13":
+        scene = np.array(Image.open(backgrounds / f"{name}.png"))
+        with video_writer(tmp_path / "in" / f"{name}.mp4", 5) as add_frame:
+            add_frame(scene)
+            scene[40:60, 50:60] = (255, 160, 30)
+            add_frame(scene)
+    run("pairs", "--video", tmp_path / "in", "--workers", 1, "--out", tmp_path / "out")
+    assert len((tmp_path / "out" / "manifest.jsonl").read_text().splitlines()) == 2

@@ -6,6 +6,7 @@ from itertools import product
 
 import av
 import numpy as np
+from av.filter import Graph
 from PIL import Image, ImageCms, ImageFilter
 
 _MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK", "Lab ": "LAB"}  # by ICC colour space
@@ -30,7 +31,7 @@ def _transform(data: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     held = mode if mode in ("CMYK", "LAB") else "L" if Image.getmodebase(mode) == "L" else "RGB"
     try:
         profile = ImageCms.ImageCmsProfile(io.BytesIO(data))
-        space = _MODES.get(profile.profile.xcolor_space)
+        space = _MODES.get(profile.profile.xcolor_space, "")
         if space != held and (space, held) != ("RGB", "L"):
             return None  # left over from before a change of mode, and viewers ignore it
         transform = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), space, "RGB")
@@ -38,7 +39,7 @@ def _transform(data: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         return None
     levels = np.array([[*product(range(0, 256, 15), repeat=3)]], np.uint8)
     chart = Image.fromarray(levels).convert(space)
-    change = np.subtract(transform.apply(chart), chart.convert("RGB"), dtype=int)
+    change = np.array(transform.apply(chart), int) - np.array(chart.convert("RGB"))
     return transform if np.abs(change).max() > _SAME else None
 
 
@@ -61,7 +62,7 @@ def tag_transform(primaries: int, transfer: int) -> ImageFilter.Color3DLUT | Non
     lattice = np.stack(np.meshgrid(levels, levels, levels, indexing="ij")[::-1], axis=-1)
     frame = av.VideoFrame.from_ndarray(lattice.reshape(-1, _LATTICE, 3), format="rgb48le")
     gamut = "bt709" if primaries == 1 else _WIDE_PRIMARIES.get(primaries, "bt2020")
-    graph = av.filter.Graph()
+    graph = Graph()
     graph.link_nodes(
         graph.add("buffer", f"video_size={frame.width}x{frame.height}:pix_fmt=rgb48le:time_base=1"),
         graph.add(
