@@ -147,7 +147,7 @@ class TestEveryFormat:
         (True, ["Fire", "FLAMES", "small fire", "Fire_Large", "wildfire", "candle-flame", "fire2"]),
         (False, ["fire extinguisher", "no fire", "NonFire", "firetruck", "fireworks", "flamingo"]),
         (False, ["fire hydrant", "fire-fighters", "fireman", "fire_alarm", "smoke", "fire-like"]),
-        (None, ["fire and smoke", "fire no smoke", "fireplace", "burning", "fire pit"]),
+        (None, ["fire and smoke", "fire no smoke", "fireplace", "burning", "Feuer"]),
     ],
 )
 def test_names_of_classes(verdict, names):
@@ -166,6 +166,10 @@ def test_one_option_can_serve_several_datasets(tmp_path):
     with shared(["fuego"]) as chosen:
         opened = [Dataset.open(source, chosen) for source in (spanish, plain)]
     assert [each.examples["a"].read()[1].fires[0].box for each in opened] == [OTHER, BOX]
+    with shared(["fuego"]) as outer:
+        with shared(outer) as inner:
+            Dataset.open(plain, inner)
+        Dataset.open(spanish, outer)
     with pytest.raises(InputError, match="class fuego"), shared(["fuego"]) as chosen:
         Dataset.open(plain, chosen)
     with pytest.raises(InputError, match="fuego is unknown"):
@@ -218,7 +222,7 @@ class TestYolo:
         ],
     )
     def test_half_a_copy(self, site, gone, message):
-        save(site, {"data.yaml": "names: [fire]\ntrain: images/one\nval: images/two"})
+        save(site, {"data.yaml": "path: .\rnames: [fire]\rtrain: images/one\rval: images/two"})
         (site / gone).rename(site.parent / "gone")
         with pytest.raises(InputError, match=message):
             splits(site)
@@ -392,6 +396,11 @@ class TestVoc:
 
     @pytest.mark.parametrize("smoke", [False, True])
     def test_our_export_comes_back_whole_and_as_edited(self, cut_data, tmp_path, smoke):
+        cut_data = shutil.copytree(cut_data, tmp_path / "data")
+        for path in (cut_data / "masks").iterdir():
+            haze = ~read_mask(path)
+            haze[5:] = False
+            save(cut_data, {f"smoke/{path.name}": 255 * haze})
         out = export_dataset(cut_data, "voc", tmp_path / "voc", smoke=smoke)
         ours, again = Dataset.open(cut_data), Dataset.open(out)
         assert (again.real_fire, again.examples.keys()) == ("none", ours.examples.keys())

@@ -1,7 +1,7 @@
 """Which of a source's classes are flame."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -23,10 +23,10 @@ _OTHERS = re.compile(
     "detector|sensor|exit|escape|door|sign|hose|blanket|station|fighter|work|reflection)s?|"
     "m[ae]n|fighting|brigade|fly"
 )
-# Fire in other languages: too easy to mistake to be taken as flame, but enough to doubt.
-_ABROAD = re.compile(
-    r"fuego|incendi|incêndi|llama|fogo|feuer|flamm|fiamm|fuoco|brand|vuur|yang.n|ateş|alev|"
-    r"ogie[nń]|огонь|пожар|пламя|火|炎|화재|불|lửa|\b(?:feu|api)\b"
+# Too easy to mistake to be taken as flame, but enough to doubt. Most are other languages' fire.
+_DOUBTFUL = re.compile(
+    r"burning|flaming\b|fuego|inc[eê]ndi|llama|fogo|feuer|flamme|fiamm|fuoco|brand|vuur|yang.n|"
+    r"ateş|alev|ogie[nń]|огонь|пожар|пламя|火|炎|화재|불|lửa|\b(?:feu|api)\b"
 )
 _UNNAMED = re.compile(r"(?:class)?[\W_]*\d*")
 
@@ -38,8 +38,11 @@ class _Shared(tuple[str, ...]):
 
 
 @contextmanager
-def shared(fire_class: Collection[str]) -> Iterator[Collection[str]]:
+def shared(fire_class: Collection[str]) -> Iterator[Sequence[str]]:
     """--fire-class for several sources: each takes the values it knows, and one must know each."""
+    if isinstance(fire_class, _Shared):  # the block around this one has more sources
+        yield fire_class
+        return
     chosen = _Shared(fire_class)
     chosen.known = set()
     yield chosen
@@ -64,7 +67,7 @@ def is_fire(name: str) -> bool | None:
     spaced = _FIRE.sub(" fire ", name.casefold().replace("_", " "))
     words = re.findall(r"[^\W\d]+", spaced)
     if "fire" not in words:
-        return None if "burning" in words or "flaming" in words else False
+        return None if _DOUBTFUL.search(spaced) else False
     if all(map(_KINDS.fullmatch, words)):
         return True
     # In "fire no smoke" it is the smoke that is denied.
@@ -78,8 +81,10 @@ def fire_classes(
 
     A detector's unnamed classes are not `complete`: it may have others that it never reported.
     """
+    names = {key: " ".join(name.split()) for key, name in names.items()}
     listed = ", ".join(
-        name if key == name else f"{key} {name}".strip() for key, name in names.items()
+        name if " ".join(str(key).split()) == name else f"{key} {name}".strip()
+        for key, name in names.items()
     )
     holds = f"{source} has the class{'es' * (len(names) > 1)} {listed}"
     verdicts = {key: is_fire(name) for key, name in names.items()}
@@ -102,8 +107,7 @@ def fire_classes(
     unnamed = [name for name in names.values() if _UNNAMED.fullmatch(name.casefold())]
     if obvious or len(unnamed) == len(names) < 2:
         return obvious or set(names)
-    foreign = any(_ABROAD.search(name.casefold()) for name in names.values())
-    error = InputError if unnamed or foreign else NoFireClassError
+    error = InputError if unnamed else NoFireClassError
     raise error(f"{holds}; choose flame's with --fire-class.")
 
 
@@ -114,6 +118,6 @@ def fire_names(names: Iterable[str], chosen: Collection[str], source: object) ->
 
 def _picked(names: Mapping[Key, str], value: str) -> set[Key]:
     """The classes of this name, or else the one of this number."""
-    wanted = value.strip().casefold()
-    named = {key for key, name in names.items() if name.strip().casefold() == wanted}
+    wanted = " ".join(value.split()).casefold()
+    named = {key for key, name in names.items() if name.casefold() == wanted}
     return named or {key for key in names if str(key) == wanted}

@@ -27,7 +27,8 @@ def darknet_description(listing: Listing, path: Path | None = None) -> Descripti
     for line in read_text(found[0]).splitlines():
         key, _, value = (word.strip() for word in line.partition("="))
         if key == "names" or key in SPLIT_NAMES:
-            place = listing.locate(value, found[0].parent, root)
+            # Its paths count from where Darknet runs, which is often above cfg/ or data/.
+            place = listing.locate(value, found[0].parent, root, found[0].resolve().parent.parent)
             if not (place and place.is_file()):
                 raise InputError(
                     f"{found[0]} has `{key} = {value}`, which is missing; "

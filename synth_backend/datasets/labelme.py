@@ -6,7 +6,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -45,7 +45,9 @@ class LabelMeLabel:
             for number, shape in enumerate(self.shapes):
                 group = shape.get("group_id")
                 key = number if group is None else (str(shape["label"]).casefold(), str(group))
-                groups[key].append(_part(shape, size))
+                groups[key].append(
+                    replace(_part(shape, size), ignored=bool(shape.get("difficult")))
+                )
         fires = (_joined(parts, size) for parts in groups.values())
         return Annotation(size, [fire for fire in fires if fire.box[2] > 0 and fire.box[3] > 0])
 
@@ -62,8 +64,8 @@ def read_labelme(listing: Listing, fire_class: Collection[str]) -> list[Example]
     """An image with no JSON file has not been labelled, and is left out."""
     files, missing = [], []
     for path in listing.ending(".json"):
-        # An image's own file counts even if it has been cut short.
-        if not (_is_labelme(path) or (not path.read_bytes().strip().endswith((b"}", b"]")))):
+        # Other JSON is passed over, unless it is cut short and so may have been LabelMe's.
+        if not _is_labelme(path) and path.read_bytes().strip().endswith((b"}", b"]")):
             continue
         with understood(path, "LabelMe"):
             stored = json.loads(read_text(path))

@@ -19,7 +19,7 @@ from .splits import TEST
 log = logging.getLogger(__name__)
 
 _NAMES, _COUNT, _SPLIT = (
-    re.compile(rb"""(?:^|^\xef\xbb\xbf|[{,]) *["']?(?:%b)["']? *:""" % keys, re.MULTILINE)
+    re.compile(rb"""(?:^|^\xef\xbb\xbf|[\r{,]) *["']?(?:%b)["']? *:""" % keys, re.MULTILINE)
     for keys in (b"names", b"nc", b"train|val")
 )
 
@@ -131,4 +131,6 @@ def _root(path: Path, given: object, entries: list[str], named: bool) -> Path:
         if folder and folder.is_dir() and holds(folder):
             log.warning("%s has `path: %s`, which is not here; reading %s.", path, given, folder)
             return folder
-    raise InputError(f"{path} has `path: {given}`, where its images are not; correct `path`.")
+    if moved and moved.is_dir():  # so it is a split that is missing, and the caller names it
+        return moved
+    raise InputError(f"{path} has `path: {given}`, which is missing; correct `path`.")

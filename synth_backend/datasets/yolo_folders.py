@@ -31,8 +31,9 @@ def yolo_files(listing: Listing) -> list[Path]:
 
 def hints_at_yolo(listing: Listing) -> bool:
     """Whether it has a dataset's YAML or a labels/ folder, even if no image has a text file."""
-    texts = listing.ending(".txt")
-    return bool(dataset_yamls(listing)) or any("labels" in listing.folders(p)[:2] for p in texts)
+    if any(path.parent == listing.root for path in dataset_yamls(listing)):
+        return True
+    return any("labels" in listing.folders(path)[:2] for path in listing.ending(".txt"))
 
 
 def read_yolo(source: Path | Listing, fire_class: Collection[str]) -> tuple[Path, list[Example]]:
@@ -48,9 +49,8 @@ def read_yolo(source: Path | Listing, fire_class: Collection[str]) -> tuple[Path
     texts = {image: _text_of(image, listing) for image in members}
     _require_labels(described, members, texts, listing)
     names = described.names or listed_names(listing) or _names_above(described.root)
-    labels = true_labels(
-        [*filter(None, texts.values())], replace(described, names=names), fire_class
-    )
+    described = replace(described, names=names)
+    labels = true_labels([*filter(None, texts.values())], described, fire_class)
     if bare := sum(text is None for text in texts.values()):
         log.warning(
             "%d images in %s have no text file, and count as fire-free.", bare, listing.root
@@ -66,9 +66,8 @@ def _described(source: Path | Listing) -> Description:
         if source.suffix.lower() == ".data":
             return darknet_description(Listing(source.parent), source)
         return yaml_description(source, named=True)
-    first, *others = [yaml_description(path, named=False) for path in dataset_yamls(source)] or [
-        darknet_description(source)
-    ]
+    found = [yaml_description(path, named=False) for path in dataset_yamls(source)]
+    first, *others = found or [darknet_description(source)]
     for other in others:
         if replace(other, source=first.source) != first:
             raise InputError(
@@ -95,10 +94,8 @@ def _every_image(listing: Listing) -> dict[Path, str | None]:
     for image in listing.images:
         folders = listing.folders(image)
         if "images" in folders or image.parent in labelled:
-            depth = (
-                len(folders) - folders[::-1].index("images") + 1 if "images" in folders else None
-            )
-            members[image] = named_split(*folders[:depth])
+            at = folders.index("images") if "images" in folders else len(folders)
+            members[image] = named_split(*folders[: at + 2])
     if not any(apart for apart, _ in texts.values()):
         warn_left_out(texts.keys() - members.keys(), "their folders hold no labels")
     return members
