@@ -248,8 +248,8 @@ class TestPredictions:
         report = evaluate([truth], predictions=found, fire_class=fire_class)
         return report["datasets"][str(truth)]
 
-    @pytest.mark.parametrize(("stems", "number"), [("10", 0), ("75", 7)])
-    def test_results_go_by_id_unless_only_the_stems_fit(self, tmp_path, stems, number):
+    @pytest.mark.parametrize(("stems", "number"), [("75", 0), ("75", 7)])
+    def test_results_go_by_id_or_by_stem_whichever_fits(self, tmp_path, stems, number):
         names, box = [f"{stem}.png" for stem in stems], {"bbox": [16, 8, 32, 16]}
         found = json.dumps([{"image_id": number, "category_id": 1, "score": 0.9, **box}])
         save(
