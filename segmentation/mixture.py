@@ -1,52 +1,86 @@
 """All the data of one run: its feeds, their weights, and what went into them."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from synth_backend.compose.compositor import Compositor
+from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.example import Example
-from synth_backend.datasets.files import content_hash
-from synth_backend.datasets.splits import TRAIN, VALIDATION
-from synth_backend.datasets.splitting import split_up
+from synth_backend.datasets.labelled import Dataset
+from synth_backend.datasets.origins import origin
+from synth_backend.datasets.splits import TRAIN, VALIDATION, Fingerprint, resembling, source_file
+from synth_backend.datasets.splitting import Splitter
 from synth_backend.errors import InputError
 from synth_backend.provenance import RealFire
 
-from .feeds import Crop, Feed, FileFeed, StreamFeed
+from .feeds import BackgroundFeed, Crop, Cropper, Feed, FileFeed, StreamFeed
+
+log = logging.getLogger(__name__)
+
+Fingerprints = Mapping[str, Fingerprint]  # by source
 
 
 @dataclass
 class Mixture:
+    """No feed validates on what any feed, or the run that this one starts from, trains on."""
+
     side: int  # of a crop
     view: int
     seed: int
     instances: bool = False  # whether crops tell fires apart
     feeds: list[tuple[Feed, float]] = field(default_factory=list)
     ancestry: list[RealFire] = field(default_factory=list)
-    record: list[Any] = field(default_factory=list)  # tells this data from any other
     seen: set[str] = field(default_factory=set)  # content ids of all that a gradient may see
+    # For each feed, until all are added. They take decoding, which a lone feed can do without.
+    _fingerprints: list[Callable[[], Fingerprints]] = field(default_factory=list)
 
-    def add_files(self, examples: Sequence[Example], weight: float, real_fire: RealFire) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_fingerprints": []}  # loader processes only crop
+
+    @property
+    def record(self) -> list[Any]:
+        """What tells this data from any other."""
+        return [{"weight": weight, "source": feed.record()} for feed, weight in self.feeds]
+
+    def add_files(
+        self,
+        examples: Sequence[Example],
+        weight: float,
+        real_fire: RealFire,
+        dataset: Dataset | None = None,
+    ) -> None:
         """Examples keep their own split, and a test split is left out."""
-        examples = split_up(examples)
-        splits = {name: [e for e in examples if e.split == name] for name in (TRAIN, VALIDATION)}
+        splitter = Splitter(examples)
+        splits = {s: [e for e in splitter.examples if e.split == s] for s in (TRAIN, VALIDATION)}
         if not splits[TRAIN]:
             splits = {TRAIN: splits[VALIDATION], VALIDATION: []}
         if not splits[TRAIN]:
             raise InputError(f"{examples[0].image.parent} is a test split; give one to train on.")
-        ids = [example.sources[0] for example in examples]
-        labels = [example.label.digest() for example in examples if example.label]
-        self.seen.update(source for example in splits[TRAIN] for source in example.sources)
-        feed = FileFeed(splits, self.side, self.view, self.seed, self.instances)
-        self._add(feed, weight, real_fire, content_hash(repr((ids, labels)).encode()))
+        feed = FileFeed(splits, Cropper(self.side, self.view), self.seed, self.instances)
+        # Composites are split by their sources, which is exact.
+        if not (dataset and dataset.synthetic) and (straddling := splitter.straddling()):
+            log.warning(
+                "%d of the dataset's validation pictures show scenes that it also trains on, and "
+                "are left out.",
+                len(straddling),
+            )
+            feed.withhold(straddling)
+        self._add(feed, weight, real_fire, cache(lambda: _fingerprints(splitter, dataset)))
 
     def add_stream(self, compositor: Compositor, weight: float) -> None:
-        clips, pictures = compositor.pools[TRAIN]
-        self.seen.update(pictures, (clip.id for clip in clips))
-        self._add(StreamFeed(compositor), weight, compositor.real_fire, compositor.record())
+        found = compositor.backgrounds.fingerprints
+        self._add(StreamFeed(compositor), weight, compositor.real_fire, lambda: found)
+
+    def add_backgrounds(self, backgrounds: Backgrounds, weight: float) -> None:
+        feed = BackgroundFeed(backgrounds, Cropper(self.side, self.view), self.seed)
+        self._add(feed, weight, "none", lambda: backgrounds.fingerprints)
 
     def has(self, split: str) -> bool:
         return any(feed.has(split) for feed, _ in self.feeds)
@@ -60,11 +94,33 @@ class Mixture:
     def quiet_pictures(self) -> Iterator[np.ndarray]:
         return chain.from_iterable(feed.quiet_pictures() for feed, _ in self.feeds)
 
-    def _add(self, feed: Feed, weight: float, real_fire: RealFire, record: Any) -> None:
+    def _add(
+        self, feed: Feed, weight: float, real_fire: RealFire, prints: Callable[[], Fingerprints]
+    ) -> None:
         self.feeds.append((feed, weight))
         self.ancestry.append(real_fire)
-        self.record.append({"weight": weight, "source": record})
-        # What one feed trains on, no other may validate on.
-        for files in (each for each, _ in self.feeds if isinstance(each, FileFeed)):
-            held = files.splits[VALIDATION]
-            held[:] = [example for example in held if self.seen.isdisjoint(example.sources)]
+        self._fingerprints.append(prints)
+        self.seen |= feed.trained_on()
+        files = set(map(source_file, self.seen))
+        for number, (each, _) in enumerate(self.feeds):
+            each.withhold(files)
+            if len(self.feeds) > 1 and each.has(VALIDATION):
+                each.withhold(self._near_duplicates(number, files))
+
+    def _near_duplicates(self, number: int, trained: set[str]) -> set[str]:
+        """The files of one feed that look like what another has among the `trained` files."""
+        found = [fingerprints() for fingerprints in self._fingerprints]
+        own = {k: each for k, each in found.pop(number).items() if source_file(k) not in trained}
+        others = {each for f in found for key, each in f.items() if source_file(key) in trained}
+        return set(map(source_file, resembling(own, others)))
+
+
+def _fingerprints(splitter: Splitter, dataset: Dataset | None) -> Fingerprints:
+    """Those of a dataset's backgrounds, if they are still where it noted, or of its pictures."""
+    if dataset and "backgrounds" in dataset.record.get("job", {}):
+        with suppress(InputError):
+            scanned = Backgrounds.scan(origin(dataset.folder, dataset.record, "backgrounds", None))
+            known = set(map(source_file, scanned.fingerprints))
+            if not any(known.isdisjoint(map(source_file, e.sources)) for e in splitter.examples):
+                return scanned.fingerprints
+    return splitter.survey.fingerprints

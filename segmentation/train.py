@@ -12,7 +12,7 @@ from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.placing import Placer
 from synth_backend.datasets.backgrounds import Backgrounds
-from synth_backend.datasets.example import Example
+from synth_backend.datasets.classes import shared
 from synth_backend.datasets.files import file_hash
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.splits import VALIDATION
@@ -88,11 +88,12 @@ def train(
 
     data = Mixture(setup.crop, setup.view, seed, instances=model == "maskrcnn")
     data.seen.update(origin.get("seen", ()))
-    opened = [Dataset.open(Path(path), fire_class) for path in datasets]
+    with shared(fire_class) as classes:
+        opened = [Dataset.open(Path(path), classes) for path in datasets]
     weights = list(mix) or [len(dataset.examples) for dataset in opened]
     for dataset, weight in zip(opened, weights, strict=False):
         dataset.require_outlines()
-        data.add_files(list(dataset.examples.values()), weight, dataset.real_fire)
+        data.add_files(list(dataset.examples.values()), weight, dataset.real_fire, dataset)
     if flames and backgrounds:
         inputs = read_library(Path(flames)), Backgrounds.scan(Path(backgrounds))
         compositor = Compositor(
@@ -100,10 +101,14 @@ def train(
         )
         data.add_stream(compositor, mix[-1] if mix else sum(weights) or 1)
     elif backgrounds and (share := min(config.fire.negatives, 0.99)):
-        negatives = [Example(path) for path in Backgrounds.scan(Path(backgrounds)).files()]
-        data.add_files(negatives, sum(weights) * share / (1 - share), "none")
+        data.add_backgrounds(
+            Backgrounds.scan(Path(backgrounds)), sum(weights) * share / (1 - share)
+        )
     if not data.has(VALIDATION):
-        log.warning("There is no validation split: the data has too few different sources.")
+        log.warning(
+            "There is no validation split: too few different sources are left that are not "
+            "trained on."
+        )
 
     torch.manual_seed(seed)
     rate = atrous_rate(setup.crop) if model == "deeplabv3" else None

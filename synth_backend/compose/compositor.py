@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..datasets.backgrounds import Backgrounds
+from ..datasets.backgrounds import Backgrounds, by_file
+from ..datasets.files import content_hash
 from ..datasets.images import UndecodableError, require_size, resized, resized_mask, size_of
-from ..datasets.splits import TRAIN, VALIDATION, VALIDATION_SHARE, held_out
+from ..datasets.splits import TRAIN, VALIDATION, VALIDATION_SHARE, held_out, source_file
 from ..datasets.writing import Sample
 from ..errors import InputError, require_choice, require_range
 from ..flames.clip import Clip
@@ -66,6 +67,7 @@ class Compositor:
     keep_scene: bool = False
     seed: int = 0
     placer: Placer | None = None  # or else flames stand anywhere
+    withheld: frozenset[str] = frozenset()  # ids of held-out clips and files that are not used
 
     def __post_init__(self) -> None:
         require_choice("blend", self.blend, BLENDS)
@@ -91,22 +93,32 @@ class Compositor:
             "config": asdict(self.config),
             "flames": [clip.id for clip in self.clips],
             "backgrounds": self.backgrounds.ids,
+            "splits": self._splits_hash(),
         }
 
     @cached_property
     def pools(self) -> dict[str, tuple[tuple[Clip, ...], list[str]]]:
         """Each split's clips and backgrounds. With too few of either there is only `train`."""
-        # Clips of one simulation, from any engine or angle, are one flame.
-        flames = {c.id: f"{c.spec.shape} {c.spec.seed}" if c.spec else c.id for c in self.clips}
-        kept = held_out(flames), held_out(self.backgrounds.groups)
-        splits = {TRAIN: False, VALIDATION: True} if all(kept) else {TRAIN: None}
-        return {
+        flames, files = held_out(self._flames), self.backgrounds.held
+        held = flames | files if flames and files else set()
+        used = {TRAIN: lambda key: key not in held, VALIDATION: (held - self.withheld).__contains__}
+        pools = {
             split: (
-                tuple(clip for clip in self.clips if held in (None, clip.id in kept[0])),
-                [key for key in self.backgrounds.ids if held in (None, key in kept[1])],
+                tuple(clip for clip in self.clips if takes(clip.id)),
+                [key for key in self.backgrounds.ids if takes(source_file(key))],
             )
-            for split, held in splits.items()
+            for split, takes in used.items()
         }
+        return {split: pool for split, pool in pools.items() if all(pool)}
+
+    def withholding(self, trained: set[str]) -> "Compositor":
+        """The same, but never validating on the flames and scenes of these clips and files."""
+        flames = {flame for key, flame in self._flames.items() if key in trained}
+        kin = {key for key, flame in self._flames.items() if flame in flames}
+        kin |= self.backgrounds.sharing_a_scene(trained)
+        clips, keys = self.pools.get(VALIDATION, ((), []))
+        leaked = kin & {*(clip.id for clip in clips), *map(source_file, keys)}
+        return replace(self, withheld=self.withheld | leaked) if leaked else self
 
     @cached_property
     def sprites(self) -> Sprites:
@@ -141,9 +153,9 @@ class Compositor:
         def dice(part: int) -> Dice:
             return Dice(self.seed, index, part, attempt)
 
-        clips, backgrounds = self.pools[split]
+        clips, _ = self.pools[split]
         config, choice = self._effective_config, dice(_BACKGROUND)
-        background = background or choice.pick(backgrounds)
+        background = background or choice.pick(choice.pick(self._files[split]))
         fixed = self.keep_scene or self.site != Site(height=self.site.height)
         framing = Framing() if fixed else draw_framing(choice, config)
         picture = self.picture(background, framing)
@@ -195,6 +207,21 @@ class Compositor:
         left, top, width, height = framing.window(size_of(image), size)
         shown = resized(image[top : top + height, left : left + width], size)
         return np.ascontiguousarray(shown[:, ::-1] if framing.mirrored else shown)
+
+    @cached_property
+    def _flames(self) -> dict[str, str]:
+        """By clip. Clips of one simulation, from any engine or angle, are one flame."""
+        return {c.id: f"{c.spec.shape} {c.spec.seed}" if c.spec else c.id for c in self.clips}
+
+    @cached_property
+    def _files(self) -> dict[str, list[list[str]]]:
+        return {split: by_file(keys) for split, (_, keys) in self.pools.items()}
+
+    def _splits_hash(self) -> str | None:
+        """None while the inputs' contents alone decide the splits; their names can too."""
+        if not (self.withheld or (self.backgrounds.held_by_scene and held_out(self._flames))):
+            return None
+        return content_hash(repr((sorted(self.backgrounds.held), sorted(self.withheld))).encode())
 
     @cached_property
     def _effective_config(self) -> PasteConfig:

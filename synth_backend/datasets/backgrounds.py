@@ -1,8 +1,13 @@
-"""The pictures that flames go on: a folder, one image or a video, known by their content."""
+"""The pictures that flames go on: images and videos' frames, known by their content."""
 
 import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,13 +15,24 @@ from ..cache import ArrayCache
 from ..errors import InputError
 from ..parallel import threaded_map
 from .files import file_hash
-from .images import UndecodableError, image_files, read_image
-from .splits import fingerprint, near_duplicate_groups
+from .fire_free import fire_free_files
+from .images import read_image
+from .scenes import survey
+from .splits import Fingerprint, fingerprint, held_out, joined, near_duplicate_groups, source_file
 from .videos import Video, is_video
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
+
 _CACHE = 200 << 20  # bytes
+_MOST_FRAMES = 500  # of a video that is one file among others
+_PROBES = 5  # frames by which a video is compared with other files
+
+
+class Frame(NamedTuple):
+    video: Video
+    number: int
 
 
 @dataclass(frozen=True)
@@ -24,53 +40,66 @@ class Backgrounds:
     """An index of backgrounds."""
 
     source: Path
-    places: dict[str, Path | int]  # by id: the file, or the video's frame
-    groups: dict[str, str]  # by id: shared by near-duplicates, and by all frames of a video
-    video: Video | None = None
+    places: dict[str, Path | Frame]  # by id
+    groups: dict[str, str]  # by id, if it decodes: shared by one scene, and by a video's frames
+    fingerprints: dict[str, Fingerprint]  # by id: of each image, and of a few frames of each video
+    held: set[str]  # the ids of the files to validate on
+    held_by_scene: bool  # whether near-duplicates alone would have held out others
+    video: Video | None = None  # if there is no other file
     _decoded: ArrayCache = field(default_factory=lambda: ArrayCache(_CACHE))
 
     @classmethod
     def scan(cls, source: Path) -> "Backgrounds":
-        """Hash every picture. Ones that cannot be decoded are named in a warning."""
-        if is_video(source):
-            video, name = Video.open(source), file_hash(source)
-            frames: dict[str, Path | int] = {f"{name}-{n:07d}": n for n in range(len(video.times))}
-            return cls(source, frames, dict.fromkeys(frames, name), video)
-        files = image_files(source)
-        scanned = list(threaded_map(_scan_file, files))
-        prints = {key: found for key, found in scanned if not isinstance(found, str)}
-        problems = [found for _, found in scanned if isinstance(found, str)]
+        """Hash every file. Ones that cannot be decoded are named in a warning."""
+        files = fire_free_files(source)
+        named = list(zip(threaded_map(file_hash, files), files, strict=True))
+        images = [(key, path) for key, path in named if not is_video(path)]
+        places: dict[str, Path | Frame] = dict(images)
+        seen = survey(images)
+        prints, links, problems = seen.fingerprints, seen.links, [*seen.problems.values()]
+        for key, path in named:
+            if is_video(path):
+                try:
+                    frames, probes = _scan_video(key, path, whole=len(files) == 1)
+                except InputError as error:
+                    problems.append(error)
+                    continue
+                places |= frames
+                prints |= probes
+                links += pairwise(probes)
         if not prints:
-            raise InputError(problems[0])
+            raise problems[0]
         for problem in problems:
             log.warning("Skipped: %s", problem)
         if problems:
             log.warning("%d of %d backgrounds were skipped.", len(problems), len(files))
-        places = {key: path for (key, _), path in zip(scanned, files, strict=True)}
-        return cls(source, dict(sorted(places.items())), near_duplicate_groups(prints))
+        alike = near_duplicate_groups(prints)
+        scenes = {source_file(key): group for key, group in joined(alike, links).items()}
+        places, held = dict(sorted(places.items())), held_out(scenes)
+        groups = {key: scenes[file] for key in places if (file := source_file(key)) in scenes}
+        first = next(iter(places.values()))
+        video = first.video if isinstance(first, Frame) and len(files) == 1 else None
+        by_scene = not video and held != held_out(alike)
+        return cls(source, places, groups, prints, held, by_scene, video)
 
     @property
     def ids(self) -> list[str]:
         return list(self.places)
 
-    def files(self) -> list[Path]:
-        """The image files that can be decoded."""
-        if self.video:
-            raise InputError(
-                f"{self.source} is a video; without --flames, give a folder of images."
-            )
-        return [Path(str(self.places[key])) for key in self.groups]
+    def sharing_a_scene(self, files: set[str]) -> set[str]:
+        """The ids of the files that are in a group with one of these."""
+        touched = {group for key, group in self.groups.items() if source_file(key) in files}
+        return {source_file(key) for key, group in self.groups.items() if group in touched}
 
     def read(self, key: str, shortest: int | None = None) -> np.ndarray:
         """(H, W, 3) uint8 sRGB. A JPEG may come smaller, with sides of at least `shortest`."""
         if held := self._decoded.get((key, shortest)):
             return held[0].copy()
         place = self.places[key]
-        if isinstance(place, Path):
-            picture = read_image(place, shortest)
+        if isinstance(place, Frame):
+            picture = place.video.frame(place.number)
         else:
-            assert self.video
-            picture = self.video.frame(place)
+            picture = read_image(place, shortest)
         if len(self.places) * picture.nbytes < 4 * _CACHE:  # or else it would hardly ever be hit
             self._decoded.put((key, shortest), picture.copy())
         return picture
@@ -78,14 +107,32 @@ class Backgrounds:
     def name(self, key: str) -> str:
         """Where the picture is, for people to read."""
         place = self.places[key]
-        if isinstance(place, int):
-            return f"{self.source.name}#{place}"
-        return place.name if place == self.source else place.relative_to(self.source).as_posix()
+        path = place.video.path if isinstance(place, Frame) else place
+        name = path.name if path == self.source else path.relative_to(self.source).as_posix()
+        return f"{name}#{place.number}" if isinstance(place, Frame) else name
 
 
-def _scan_file(path: Path) -> tuple[str, tuple[int, int] | str]:
-    """The file's id, and its fingerprint or else what is wrong with it."""
-    try:
-        return file_hash(path), fingerprint(read_image(path, 64))
-    except UndecodableError as error:
-        return file_hash(path), str(error)
+def by_file(keys: Iterable[str]) -> list[list[str]]:
+    """Each file's ids. Draw a file and then one of those, or a long video drowns out the rest."""
+    files = defaultdict(list)
+    for key in keys:
+        files[source_file(key)].append(key)
+    return list(files.values())
+
+
+def spaced(items: Sequence[Item], most: int) -> Sequence[Item]:
+    """Evenly spaced ones, from the middle of each stretch: a video may start and end in black."""
+    step = math.ceil(len(items) / most)
+    return items[step // 2 :: step]
+
+
+def _scan_video(
+    key: str, path: Path, whole: bool
+) -> tuple[dict[str, Frame], dict[str, Fingerprint]]:
+    """The frames to use, and the fingerprints of a few, by id."""
+    video = Video.open(path)
+    numbers = range(len(video.times))
+    used = numbers if whole else spaced(numbers, _MOST_FRAMES)
+    frames = {f"{key}-{number:07d}": Frame(video, number) for number in used}
+    probes = spaced([*frames], _PROBES)
+    return frames, {each: fingerprint(video.frame(frames[each].number)) for each in probes}

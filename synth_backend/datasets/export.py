@@ -19,7 +19,7 @@ from .labelled import Dataset
 from .layouts import LAYOUTS, Item, Layout
 from .masks import read_mask
 from .output import claimed
-from .splitting import split_up
+from .splitting import Splitter
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,15 @@ def export_dataset(
     dataset, out = Dataset.open(Path(source), fire_class), Path(out)
     if smoke and not (dataset.folder / "smoke").is_dir():
         raise InputError(f"{source} has no smoke/ masks; leave out --smoke.")
-    examples = dict(zip(dataset.examples, split_up([*dataset.examples.values()]), strict=True))
+    splitter = Splitter([*dataset.examples.values()])
+    examples = dict(zip(dataset.examples, splitter.examples, strict=True))
+    if not dataset.synthetic and (straddling := splitter.straddling()):
+        log.warning(
+            "%d validation pictures of %s show scenes that are also in its training split, which "
+            "flatters scores. Its splits are kept; without them, it would be split by scene.",
+            len(straddling),
+            source,
+        )
     stems = _stems(examples)
     if caveat := LAYOUTS[format].caveat({e.split for e in examples.values() if e.split}):
         log.warning("%s", caveat)

@@ -1,6 +1,5 @@
 """What an export remembers of the dataset that it came from."""
 
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
@@ -15,22 +14,18 @@ from .output import OutputFormat
 from .splits import SPLITS
 
 _SPLIT = f"(?:{'|'.join(SPLITS)})"
-_SUFFIXES = {  # of the files that each folder has for a picture
-    f"images(?:/{_SPLIT})?": "jpg|png",
-    f"labels/{_SPLIT}": "txt",
-    "JPEGImages": "jpg",
-    "Annotations": "xml",
-    "Segmentation(?:Class|Object)": "png",
-}
-_FOLDERS = "|".join(rf"{folder}/(?=.+\.(?:{ends})$)" for folder, ends in _SUFFIXES.items())
+_NAME = "(?P<name>[^/]+)"
+_COCO = rf"annotations/instances_{_SPLIT}\.json|images/{_NAME}\.(?:jpg|png)"
+_YOLO = rf"data\.yaml|(?:(?P<image>images)|labels)/{_SPLIT}/{_NAME}\.(?(image)(?:jpg|png)|txt)"
+_VOC = (
+    rf"ImageSets/(?:Main|Segmentation)/(?:{_SPLIT}|trainval)\.txt"
+    r"|(?:(?P<image>JPEGImages)|(?P<label>Annotations)|Segmentation(?:Class|Object))"
+    rf"/{_NAME}\.(?(image)jpg|(?(label)xml|png))"
+)
+_FILES = {"coco": _COCO, "coco-polygons": _COCO, "yolo": _YOLO, "yolo-seg": _YOLO, "voc": _VOC}
 # The marker is hidden, so that tools which look for the one JSON file find the annotations.
 EXPORT = OutputFormat(
-    ".flamesynth.json",
-    "flamesynth-export",
-    1,
-    rf"data\.yaml|annotations/instances_{_SPLIT}\.json"
-    rf"|ImageSets/(?:Main|Segmentation)/(?:{_SPLIT}|trainval)\.txt"
-    rf"|(?:{_FOLDERS})(?P<name>[^/]+)\.\w+",
+    ".flamesynth.json", "flamesynth-export", 1, lambda job: _FILES.get(job.get("format", ""), "")
 )
 
 
@@ -64,7 +59,8 @@ def as_exported(
 
 def _export_of(pictures: Path) -> Path | None:
     """The export that has this folder as its images/, images/train/ or the like."""
-    return next(filter(EXPORT.marks, Path(os.path.abspath(pictures)).parents[:2]), None)
+    above = (*pictures.parents[:2], *pictures.resolve().parents[:2])
+    return next(filter(EXPORT.marks, above), None)
 
 
 def _whole_record(root: Path) -> tuple[dict[str, Any], dict[str, tuple[Any, tuple[str, ...]]]]:

@@ -165,7 +165,7 @@ class Voc(Layout):
         classes, numbers = np.zeros((2, height, width), np.uint8)
         for number, (kind, shape) in enumerate(objects, start=1):
             x, y, wide, high = shape.box
-            flags = {"pose": "Unspecified", "truncated": 0, "difficult": 0}
+            flags = {"pose": "Unspecified", "truncated": 0, "difficult": int(shape.ignored)}
             root.append(entry := _element("object", name=self.classes[kind], **flags))
             # VOC counts pixels from 1, and includes the last.
             entry.append(_element("bndbox", xmin=x + 1, ymin=y + 1, xmax=x + wide, ymax=y + high))

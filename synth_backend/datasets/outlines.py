@@ -13,7 +13,7 @@ def coco_entry(
     fire: Instance, size: Size, number: int, image: int, category: int
 ) -> dict[str, Any]:
     """COCO's annotation of one fire in a picture of (width, height), with compressed RLE."""
-    entry = {"id": number, "image_id": image, "category_id": category, "iscrowd": 0}
+    entry = {"id": number, "image_id": image, "category_id": category, "iscrowd": int(fire.ignored)}
     if fire.pixels is None:
         return {**entry, "bbox": list(fire.box), "area": fire.box[2] * fire.box[3]}
     mask = np.zeros(size[::-1], np.uint8, order="F")
@@ -25,7 +25,7 @@ def coco_entry(
 def coco_polygon_entry(fire: Instance, category: int) -> dict[str, Any]:
     """As `coco_entry`, with no ids yet, and with one polygon for readers that take no RLE."""
     assert fire.pixels is not None
-    entry = {"category_id": category, "iscrowd": 0, "bbox": list(fire.box)}
+    entry = {"category_id": category, "iscrowd": int(fire.ignored), "bbox": list(fire.box)}
     outline = polygon(fire).ravel().tolist()
     return {**entry, "area": int(fire.pixels.sum()), "segmentation": [outline]}
 

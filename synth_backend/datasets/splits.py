@@ -1,7 +1,7 @@
 """Train and validation splits that share no source, and no near-duplicate of one."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import cv2
 import numpy as np
@@ -14,7 +14,15 @@ SPLITS = TRAIN, VALIDATION, TEST = "train", "val", "test"  # only other tools ma
 VALIDATION_SHARE = 0.1
 FEWEST_SOURCES = 5
 
+Fingerprint = tuple[int, int]
+Link = tuple[str, str]
+
 _NEAR_BITS = 12  # of 64
+
+
+def source_file(source: str) -> str:
+    """The id of the file that a source is in. A frame's id is its video's, a dash and a number."""
+    return source.partition("-")[0]
 
 
 def held_out(groups: Mapping[str, str]) -> set[str]:
@@ -30,7 +38,7 @@ def held_out(groups: Mapping[str, str]) -> set[str]:
     return {key for key, group in groups.items() if group in chosen}
 
 
-def fingerprint(image: np.ndarray) -> tuple[int, int]:
+def fingerprint(image: np.ndarray) -> Fingerprint:
     """Perceptual hashes of an RGB picture and its mirror image: signs of its lowest frequencies."""
     grey = cv2.cvtColor(resized(image, (128, 128)), cv2.COLOR_RGB2GRAY)
     lowest = cv2.dct(resized(grey, (32, 32)).astype(np.float32))[:8, :8]
@@ -41,12 +49,33 @@ def fingerprint(image: np.ndarray) -> tuple[int, int]:
     return plain, mirrored
 
 
-def near_duplicate_groups(fingerprints: Mapping[str, tuple[int, int]]) -> dict[str, str]:
+def near_duplicate_groups(fingerprints: Mapping[str, Fingerprint]) -> dict[str, str]:
     """For each key, the least key among those that it resembles, directly or through others."""
     keys = sorted(fingerprints)
-    bits = np.array([fingerprints[key] for key in keys], np.uint64).reshape(-1, 2)
-    leaders = _leaders(bits[:, 0].copy(), bits[:, 1].copy())
+    leaders = _leaders(*_bits([fingerprints[key] for key in keys]))
     return {key: keys[leader] for key, leader in zip(keys, leaders, strict=True)}
+
+
+def joined(groups: Mapping[str, str], links: Iterable[Link]) -> dict[str, str]:
+    """The groups, with those of linked keys made one under the lesser name."""
+    names = sorted(set(groups.values()))
+    places, parents = {name: n for n, name in enumerate(names)}, np.arange(len(names))
+    for first, second in links:
+        _join(parents, places[groups[first]], places[groups[second]])
+    return {key: names[_leader(parents, places[group])] for key, group in groups.items()}
+
+
+def resembling(
+    fingerprints: Mapping[str, Fingerprint], others: Collection[Fingerprint]
+) -> set[str]:
+    """The keys of the pictures that are near-duplicates of one of the `others`."""
+    near = _any_near(_bits(fingerprints.values())[0], *_bits(others))
+    return {key for key, found in zip(fingerprints, near, strict=True) if found}
+
+
+def _bits(fingerprints: Iterable[Fingerprint]) -> np.ndarray:
+    """(2, N) uint64: the plain hashes, and the mirrored ones."""
+    return np.array([*fingerprints], np.uint64).reshape(-1, 2).T.copy()
 
 
 @kernel
@@ -67,14 +96,30 @@ def _leader(parents: np.ndarray, member: int) -> int:
 
 
 @kernel
+def _join(parents: np.ndarray, first: int, second: int) -> None:
+    a, b = _leader(parents, first), _leader(parents, second)
+    parents[max(a, b)] = min(a, b)
+
+
+@kernel
+def _near(bits: np.uint64, plain: np.uint64, mirrored: np.uint64) -> bool:
+    return bool(min(_bit_count(bits ^ plain), _bit_count(bits ^ mirrored)) <= _NEAR_BITS)
+
+
+@kernel
+def _any_near(bits: np.ndarray, plain: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(bits), np.bool_)
+    for i in range(len(bits)):
+        for j in range(len(plain)):
+            found[i] |= _near(bits[i], plain[j], mirrored[j])
+    return found
+
+
+@kernel
 def _leaders(plain: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
     parents = np.arange(len(plain))
     for i in range(len(plain)):
         for j in range(i):
-            if (
-                min(_bit_count(plain[i] ^ plain[j]), _bit_count(plain[i] ^ mirrored[j]))
-                <= _NEAR_BITS
-            ):
-                a, b = _leader(parents, i), _leader(parents, j)
-                parents[max(a, b)] = min(a, b)
+            if _near(plain[i], plain[j], mirrored[j]):
+                _join(parents, i, j)
     return np.array([_leader(parents, i) for i in range(len(plain))])
