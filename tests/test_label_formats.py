@@ -166,10 +166,6 @@ def test_one_option_can_serve_several_datasets(tmp_path):
     with shared(["fuego"]) as chosen:
         opened = [Dataset.open(source, chosen) for source in (spanish, plain)]
     assert [each.examples["a"].read()[1].fires[0].box for each in opened] == [OTHER, BOX]
-    with shared(["fuego"]) as outer:
-        with shared(outer) as inner:
-            Dataset.open(plain, inner)
-        Dataset.open(spanish, outer)
     with pytest.raises(InputError, match="class fuego"), shared(["fuego"]) as chosen:
         Dataset.open(plain, chosen)
     with pytest.raises(InputError, match="fuego is unknown"):

@@ -37,14 +37,17 @@ class _Shared(tuple[str, ...]):
     known: set[str]
 
 
+def lenient(fire_class: Collection[str]) -> _Shared:
+    """--fire-class for a source that takes the values it knows, as the rest may be another's."""
+    chosen = _Shared(fire_class)
+    chosen.known = set()
+    return chosen
+
+
 @contextmanager
 def shared(fire_class: Collection[str]) -> Iterator[Sequence[str]]:
     """--fire-class for several sources: each takes the values it knows, and one must know each."""
-    if isinstance(fire_class, _Shared):  # the block around this one has more sources
-        yield fire_class
-        return
-    chosen = _Shared(fire_class)
-    chosen.known = set()
+    chosen = lenient(fire_class)
     yield chosen
     for value in chosen:
         if value not in chosen.known:
