@@ -8,9 +8,11 @@ from typing import Any
 
 import torch
 
+from synth_backend.compose.applicable import require_applicable
 from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.placing import Placer
+from synth_backend.compose.site import Site
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.classes import shared
 from synth_backend.datasets.files import file_hash
@@ -77,9 +79,9 @@ def train(
     """
     out, budget, hardware = Path(out), Budget.of(steps, minutes), choose_device(device)
     _require_sources(len(datasets), bool(flames), bool(backgrounds), mix)
-    streamed = config.updated({"fire": {"negatives": STREAM_CONFIG.fire.negatives}})
-    if not flames and (blend != "physical" or streamed != STREAM_CONFIG or placer):
-        raise InputError("--blend, --config and --placement shape new composites: add --flames.")
+    _require_used(config, blend, placer, bool(flames), bool(backgrounds))
+    if fire_class and not datasets:
+        raise InputError("--fire-class is about a dataset's labels, and no dataset is given.")
     start, origin = load_segmenter(Path(init), torch.device("cpu")) if init else (None, {})
     chosen: dict[str, Any] = {"encoder": encoder, "crop": crop, "view": view, "batch": batch}
     chosen |= {"tune_encoder": tune_encoder, "learning_rate": learning_rate}
@@ -144,6 +146,19 @@ def _require_sources(datasets: int, flames: bool, backgrounds: bool, mix: Sequen
         )
     for weight in mix:
         require_range("a weight in --mix", weight, 1e-6, 1e9)
+
+
+def _require_used(
+    config: PasteConfig, blend: str, placer: Placer | None, flames: bool, backgrounds: bool
+) -> None:
+    asked = {name for _, name in config.chosen().keys() - STREAM_CONFIG.chosen().keys()}
+    streamed = config.updated({"fire": {"negatives": STREAM_CONFIG.fire.negatives}})
+    if flames:
+        require_applicable(config, blend, Site())
+    elif blend != "physical" or placer or asked - {"negatives"} or streamed != STREAM_CONFIG:
+        raise InputError("--blend, --config and --placement shape new composites: add --flames.")
+    elif asked and config.fire.negatives and not backgrounds:
+        raise InputError("--negatives needs --backgrounds, from which they are taken.")
 
 
 def _set_up(

@@ -52,6 +52,7 @@ _TYPICAL_FLAME: dict[str, dict[str, Any]] = {
     },
     "scene": {"glow": (0.08, 0.25), "night_glow": (0.5, 1.5), "murk": (0.01, 0.04)},
 }
+_JUST_THERE: dict[str, dict[str, Any]] = {"scene": {"occlusion": 0}, "fire": {"lean": (-5, 5)}}
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,16 @@ class Compositor:
 
     def record(self) -> dict[str, Any]:
         """Everything that decides the samples, with inputs as content hashes."""
+        # A default that was asked for by name looks like any other in the config, and acts apart.
+        unnamed = replace(self, config=replace(self.config))._effective_config
+        used = {} if unnamed == self._effective_config else {"used": asdict(self._effective_config)}
         return {
             "compositor": COMPOSITOR_VERSION,
             **{name: getattr(self, name) for name in ("seed", "blend", "size", "keep_scene")},
             "placer": self.placer and self.placer.digest,
             "site": self.site.record(),
             "config": asdict(self.config),
+            **used,
             "flames": [clip.id for clip in self.clips],
             "backgrounds": self.backgrounds.ids,
             "splits": self._splits_hash(),
@@ -231,7 +236,7 @@ class Compositor:
         if self.site.occluder:  # plumes would be drawn over it
             config = config.updated({"smoke": _SCENE_KEPT["smoke"]})
         if self.site.at:  # the user wants the whole flame just there
-            config = config.updated({"scene": {"occlusion": 0}, "fire": {"lean": (-5, 5)}})
+            config = config.with_defaults(_JUST_THERE)
         return config
 
     def _prospects(
