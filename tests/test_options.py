@@ -122,7 +122,8 @@ def test_pairs_takes_a_folder_of_videos(run, backgrounds, tmp_path):
         scene = np.array(Image.open(backgrounds / f"{name}.png"))
         with video_writer(tmp_path / "in" / f"{name}.mp4", 5) as add_frame:
             add_frame(scene)
-            scene[40:60, 50:60] = (255, 160, 30)
+            scene[30:70, 40:70] = (255, 160, 30)
+            scene[45:65, 48:62] = (255, 245, 200)
             add_frame(scene)
     run("pairs", "--video", tmp_path / "in", "--workers", 1, "--out", tmp_path / "out")
     assert len((tmp_path / "out" / "manifest.jsonl").read_text().splitlines()) == 2
