@@ -216,7 +216,7 @@ def test_an_export_keeps_its_sources_and_is_whole_or_refused(data, tmp_path, kin
         assert set(row["sources"]) < set(example.sources) and row["split"] == example.split
     for path in out.glob(lost):
         path.unlink()
-    with pytest.raises(InputError, match="has lost (1 of its 40|annot)|is missing 1 of"):
+    with pytest.raises(InputError, match=r"has lost (1 of its 40|annot)|is missing 1 of"):
         Dataset.open(out)
 
 
