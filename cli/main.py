@@ -9,7 +9,7 @@ import click
 from synth_backend import __version__
 from synth_backend.errors import DivergedError, InputError
 
-from . import addon, datasets, demo, flames, models, realism
+from . import addon, datasets, demo, flames, models, options, realism
 
 # torch and OpenCV say this in errors of many types, and in other words on each device.
 _OUT_OF_MEMORY = re.compile(
@@ -20,7 +20,10 @@ _LOST_LOADER = re.compile("DataLoader worker .*(is killed|exited unexpectedly)")
 _SIZES = ("--batch", "--crop", "--workers", "--size", "--side", "--grid", "--detail")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=options.Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="flamesynth")
 def flamesynth() -> None:
     """Labelled synthetic fire for training fire detectors. Start with `flamesynth demo`."""
@@ -79,9 +82,9 @@ def _lack(error: Exception, arguments: list[str]) -> str | None:
         cause = "a worker was killed, perhaps for lack of memory"
     else:
         return None
-    options = {name for each in flamesynth.commands[arguments[0]].params for name in each.opts}
-    sizes = " or ".join(name for name in _SIZES if name in options)
+    flags = {name for each in flamesynth.commands[arguments[0]].params for name in each.opts}
+    sizes = " or ".join(name for name in _SIZES if name in flags)
     advice = f"lower {sizes}" if sizes else "close other programs"
-    if "--device" in options and re.search("CUDA|CUBLAS|CUDNN|HIP|MPS", str(error)):
+    if "--device" in flags and re.search("CUDA|CUBLAS|CUDNN|HIP|MPS", str(error)):
         advice += ", or use --device cpu"
     return f"{cause}; {advice}."

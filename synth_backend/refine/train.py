@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..datasets.splits import VALIDATION
-from ..errors import require_choice
+from ..errors import InputError, require_choice
 from ..training.budget import Budget
 from ..training.device import choose_device
 from ..training.harness import Plan, Run, fit
@@ -19,6 +19,8 @@ from .samples import Samples
 from .task import RefinementTask
 
 log = logging.getLogger(__name__)
+
+_FGL_ONLY = ("global_l1", "monce", "patches")
 
 
 def train_refiner(
@@ -45,6 +47,9 @@ def train_refiner(
     require_choice("--preset", preset, PRESETS)
     usual, folders = PRESETS[preset], [Path(path) for path in pairs]
     config, hardware = usual.config.updated(settings or {}), choose_device(device)
+    unused = [name for name in _FGL_ONLY if method == "lgc" and (settings or {}).get(name)]
+    if unused:
+        raise InputError(f"--method lgc leaves no use for {', '.join(unused)} in --config.")
     batch = usual.batch if batch is None else batch
     rate = usual.learning_rate if learning_rate is None else learning_rate
     plan = Plan(Budget.of(steps, minutes), batch, rate, seed)
@@ -57,10 +62,6 @@ def train_refiner(
     for part in filter(None, (refiner.local, refiner.whole)) if compile else ():
         part.compile()
     job = {**refiner.describe(), "data": data.digest}
-    fit(
-        task,
-        plan,
-        Run(Path(out), job, refiner.describe(), data.real_fire, folders, overwrite),
-        hardware,
-    )
-    return Path(out)
+    run = Run(Path(out), job, refiner.describe(), data.real_fire, folders, overwrite)
+    fit(task, plan, run, hardware)
+    return run.folder
