@@ -13,19 +13,32 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from ..parallel import cores, exit_with_parent
-from .ranks import rank, ranks
+from ..parallel import cores, exit_with_parent, free_memory, keep_freed_memory
+from .ranks import local_ranks, rank, ranks
 
 Item = tuple[np.ndarray, ...]  # one training sample
 Batch = tuple[torch.Tensor, ...]  # its arrays, stacked
 
 _MOST_LOADERS = 12
+_MEMORY_SHARE = 0.5  # of what is free, for all the loaders of a machine
+_BARE_LOADER, _LEAST_CACHES = 600 << 20, 200 << 20  # bytes of one loader
 
 
 def loader_processes(device: torch.device) -> int:
     """None on a CPU, where they would fight the network for cores; threads take turns with it."""
-    sharing = min(ranks(), max(torch.accelerator.device_count(), 1))
-    return 0 if device.type == "cpu" else min(cores() // sharing - 1, _MOST_LOADERS)
+    if device.type == "cpu":
+        return 0
+    fitting = _loader_memory() // (_BARE_LOADER + _LEAST_CACHES)
+    return max(min(cores() // local_ranks() - 1, fitting, _MOST_LOADERS), 0)
+
+
+def cache_bytes(loaders: int) -> int:
+    """What each of this rank's loaders may keep in its caches."""
+    return max(_loader_memory() // max(loaders, 1) - _BARE_LOADER, _LEAST_CACHES)
+
+
+def _loader_memory() -> int:
+    return int(free_memory() * _MEMORY_SHARE / local_ranks())
 
 
 def stacked(items: Sequence[Item]) -> Batch:
@@ -49,10 +62,18 @@ class _Batches(Dataset[Batch]):
 
 
 def batches(
-    item: Callable[[int], Item], size: int, first_step: int, device: torch.device
+    item: Callable[[int], Item],
+    size: int,
+    first_step: int,
+    device: torch.device,
+    workers: int | None = None,
 ) -> Generator[Batch, None, None]:
-    """This rank's endless batches. No two steps or ranks share an item's index."""
-    loaders = loader_processes(device)
+    """This rank's endless batches. No two steps or ranks share an item's index.
+
+    They are the same for any number of `workers`, the processes that make them.
+    """
+    loaders = loader_processes(device) if workers is None else workers
+    pinned = device.type == "cuda"
     loader = DataLoader(
         _Batches(item, size, 1 if loaders else torch.get_num_threads()),
         batch_size=None,
@@ -60,13 +81,15 @@ def batches(
         num_workers=loaders,
         multiprocessing_context=loky.backend.get_context("loky") if loaders else None,
         worker_init_fn=partial(_start_loader, os.getpid()),
-        pin_memory=device.type == "cuda",
+        pin_memory=pinned,
         generator=torch.Generator(),  # leaves the global one alone
     )
     for batch in loader:
-        yield tuple(part.to(device, non_blocking=True) for part in batch)
+        # MPS does not hold on to the source of a copy that it has not made yet.
+        yield tuple(part.to(device, non_blocking=pinned) for part in batch)
 
 
 def _start_loader(parent: int, _: int) -> None:
+    keep_freed_memory()
     cv2.setNumThreads(1)
     exit_with_parent(parent)
