@@ -28,7 +28,7 @@ from synth_backend.flames import cycles
         ("paste --flames LIB --backgrounds PHOTOS --out OUT --seconds 3", "needs --video"),
         ("paste --flames LIB --backgrounds PHOTOS --out OUT --video", "one image or one video"),
         ("train --out OUT", "give a dataset"),
-        ("train PHOTOS --out OUT", "needs images/ and masks/"),
+        ("train PHOTOS --out OUT", "is not a dataset"),
         ("train PHOTOS --out OUT --steps 1 --minutes 1", "not both"),
         ("train --flames LIB --backgrounds PHOTOS --out OUT --device cuda:99", "not available"),
         ("train --flames LIB --backgrounds PHOTOS --out OUT --encoder nosuch", "unknown --encoder"),
