@@ -1,13 +1,24 @@
 """A cache of arrays with a bound on its bytes."""
 
+import math
 import threading
 from collections.abc import Hashable
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from cachetools import LRUCache
 
 _OVERHEAD = 500  # bytes for each entry
+
+_caches: WeakSet["ArrayCache"] = WeakSet()
+_budget = math.inf
+
+
+def limit_caches(most_bytes: float) -> None:
+    """Bound this process's caches together. Each gets a share in proportion to its own bound."""
+    global _budget
+    _budget = most_bytes
 
 
 class ArrayCache:
@@ -16,6 +27,7 @@ class ArrayCache:
     def __init__(self, most_bytes: int) -> None:
         self._held: LRUCache[Hashable, Any] = LRUCache(most_bytes, _size)
         self._lock = threading.Lock()
+        _caches.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ArrayCache, (self._held.maxsize,)
@@ -27,9 +39,14 @@ class ArrayCache:
 
     def put(self, key: Hashable, array: np.ndarray, note: Any = None) -> None:
         """Keep an array, which nobody may change from now on, and a small note with it."""
-        if _size((array, note)) <= self._held.maxsize:
+        room = self._held.maxsize
+        if _budget < math.inf:
+            room *= min(_budget / max(sum(each._held.maxsize for each in _caches), 1), 1)
+        if _size((array, note)) <= room:
             with self._lock:
                 self._held[key] = (array, note)
+                while self._held.currsize > room:
+                    self._held.popitem()
 
 
 def _size(held: tuple[np.ndarray, Any]) -> int:

@@ -16,8 +16,9 @@ _BATCH = 16
 def inception_features(pictures: Sequence[np.ndarray], device: str | None) -> np.ndarray:
     """(N, 2048) pooled features of equally sized (H, W, 3) uint8 sRGB pictures."""
     hardware = choose_device(device)
-    with downloading(INCEPTION):
-        model = timm.create_model(INCEPTION, pretrained=True, num_classes=0).to(hardware).eval()
+    with downloading(INCEPTION) as cached:
+        model = timm.create_model(INCEPTION, pretrained=True, num_classes=0, **cached)
+    model.to(hardware).eval()
     config = timm.data.resolve_model_data_config(model)
     mean, std = (
         torch.tensor(config[name], device=hardware).view(3, 1, 1) for name in ("mean", "std")

@@ -19,7 +19,7 @@ from ..datasets.journal import Journal
 from ..datasets.output import OutputFormat, claimed
 from ..datasets.staging import STAGING
 from ..errors import DivergedError, require_range
-from ..limits import MAX_SEED
+from ..limits import MAX_SEED, MAX_WORKERS
 from ..provenance import RealFire
 from .budget import Budget, rate_factor
 from .checkpoint import CHECKPOINT_FILE, Clock, restore, write_checkpoint
@@ -90,6 +90,10 @@ class Run:
     real_fire: RealFire
     inputs: Sequence[Path] = ()
     overwrite: bool = False
+    workers: int | None = None  # processes that make samples, which are the same for any number
+
+    def __post_init__(self) -> None:
+        require_range("--workers", self.workers or 0, 0, MAX_WORKERS)
 
 
 def fit(task: Task, plan: Plan, run: Run, device: torch.device) -> None:
@@ -120,7 +124,7 @@ def _train(task: Task, plan: Plan, run: Run, device: torch.device, clock: Clock)
     shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with (
         tqdm(total=1, initial=spent, bar_format=shape, leave=False, disable=rank() > 0) as bar,
-        closing(batches(task.item, plan.batch, clock.steps, device)) as stream,
+        closing(batches(task.item, plan.batch, clock.steps, device, run.workers)) as stream,
     ):
         while spent < 1:
             for group, peak in peaks:
