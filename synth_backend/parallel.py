@@ -18,7 +18,7 @@ import loky
 import psutil
 
 from .cluster import cluster_map
-from .errors import require_range
+from .errors import InputError, require_range
 from .limits import MAX_WORKERS
 
 Item = TypeVar("Item")
@@ -54,7 +54,9 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, 1 << 30)
 
 
-def require_workers(workers: int | None) -> None:
+def require_workers(workers: int | None, ray: str | None = None) -> None:
+    if workers is not None and ray:
+        raise InputError("--workers does not go with --ray, which uses every core of the cluster.")
     if workers is not None:
         require_range("--workers", workers, 1, MAX_WORKERS)
 

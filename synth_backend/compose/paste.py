@@ -50,7 +50,7 @@ def paste(
     """
     flames, backgrounds, out = Path(flames), Path(backgrounds), Path(out)
     require_range("--count", count, 1, MAX_SAMPLES)
-    require_workers(workers)
+    require_workers(workers, ray)
     config, site = config or PasteConfig(), site or Site()
     require_applicable(config, blend, site, placer, keep_scene=keep_scene)
     inputs = read_library(flames), Backgrounds.scan(backgrounds)

@@ -69,7 +69,7 @@ def render_library(
     require_range("--frames", frames, 1, MAX_FRAMES)
     require_range("--grid", grid, MIN_GRID, MAX_GRID)
     require_range("--seed", seed, 0, MAX_SEED)
-    require_workers(workers)
+    require_workers(workers, ray)
     require_size(size, MAX_CLIP_SIDE)
     require_choice("engine", engine, ENGINES)
     require_choice("background", background, BACKGROUNDS)

@@ -12,6 +12,7 @@ from ..datasets.files import files_hash
 from ..datasets.images import decodable, named_images, resized_mask, size_of, write_image
 from ..datasets.output import OutputFormat, claimed
 from ..datasets.sheets import heated
+from ..errors import InputError
 from ..progress import Progress, console_progress
 from .placer import OspPlacer
 
@@ -33,6 +34,8 @@ def write_heat_maps(
     `placer` is a `train-placer` run. The `site`'s region and height apply as in `paste`.
     """
     source, out, site, model = Path(source), Path(out), site or Site(), OspPlacer(placer)
+    if site.at or site.occluder:
+        raise InputError("a heat map uses only a site's region and height.")
     files = named_images(source)
     job = {"weights": model.digest, "inputs": files_hash(files), "site": site.record()}
     flame = cv2.fillPoly(np.zeros((33, 17), np.uint8), [_CONE], (1,)) > 0

@@ -44,6 +44,8 @@ def write_report(
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"--out is {out}; give a file name that ends in .html.")
     require_replaceable(out, _SIGNATURE)
+    if device not in (None, "cpu") and not (real or screening):
+        raise InputError("--device goes with --real or --run; without them no network is run.")
     rng = np.random.default_rng(seed)
     if screening and screening.pictures_only:
         ours = Collection(Path(source).resolve().name, screening.examined, "none", ())

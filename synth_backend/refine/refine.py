@@ -68,6 +68,10 @@ def refine(
     relighter = Relighter(method, weights, local_scale, device)
     how = {"weights": file_hash(relighter.weights), "local_scale": relighter.local_scale}
     if not DATASET.marks(source):
+        if flames or backgrounds or occluder:
+            raise InputError(
+                f"--flames, --backgrounds and --occluder are for what `paste` wrote, not {source}."
+            )
         work: _Work = _foreign(source, fire_class)
     else:
         moved = {"flames": flames, "backgrounds": backgrounds, "occluder": occluder}
@@ -178,6 +182,8 @@ def _foreign(source: Path, fire_class: Sequence[str]) -> _Work:
         dataset = Dataset.open(source, fire_class, unmasked=True)
         guessed = {name for name, e in dataset.examples.items() if dataset.masked and not e.label}
         inputs = dataset.inputs
+    elif fire_class:
+        raise InputError(f"--fire-class is about labels, and {source} has none.")
     else:
         folder = source / "images" if (source / "images").is_dir() else source
         dataset = Dataset(source, {name: Example(p) for name, p in named_images(folder).items()})

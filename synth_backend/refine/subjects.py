@@ -77,6 +77,8 @@ class Rebuilder:
                 f"{folder} is from compositor version {job['compositor']} and this is "
                 f"{COMPOSITOR_VERSION}; paste it again."
             )
+        if given.get("occluder") and not job["site"]["occluder"]:
+            raise InputError(f"{folder} was made with no --occluder; leave it out.")
         needed = ("flames", "backgrounds", *(["occluder"] if job["site"]["occluder"] else []))
         paths = {name: origin(folder, record, name, given.get(name)) for name in needed}
         clips, pictures = read_library(paths["flames"]), Backgrounds.scan(paths["backgrounds"])

@@ -64,20 +64,20 @@ def make_pairs(
     """
     if sum(source is not None for source in (rendered, photos, video)) != 1:
         raise InputError("give one of --rendered, --photos and --video.")
-    extras = {
-        "--textures": (textures, rendered),
-        "--lama": (lama, photos),
-        "--fire-free": (fire_free, video),
-    }
-    for (option, (given, needed)), source_name in zip(
-        extras.items(), ("rendered", "photos", "video"), strict=True
-    ):
+    extras = (
+        ("--textures", textures, "--rendered", rendered),
+        ("--lama", lama, "--photos", photos),
+        ("--fire-class", fire_class or None, "--photos", photos),
+        ("--fire-free", fire_free, "--video", video),
+        ("--seed", seed or None, "--rendered or --photos", photos or rendered),
+    )
+    for option, given, source_name, needed in extras:
         if given is not None and needed is None:
-            raise InputError(f"{option} goes with --{source_name}.")
+            raise InputError(f"{option} goes with {source_name}.")
     side = (_RENDERED_SIDE if rendered else _REAL_SIDE) if side is None else side
     require_range("--side", side, 64, MAX_CLIP_SIDE, "pixels")
     require_range("--seed", seed, 0, MAX_SEED)
-    require_workers(workers)
+    require_workers(workers, ray)
     out, inputs = Path(out), [Path(path) for path in (textures, video) if path]
     source: PairSource
     real_fire: RealFire = "real"
