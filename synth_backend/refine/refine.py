@@ -191,7 +191,9 @@ def _foreign(source: Path, fire_class: Sequence[str]) -> _Work:
     if guessed:
         log.warning("%d pictures have no mask; theirs are guessed from colour.", len(guessed))
     examples = dict(zip(dataset.examples, split_up([*dataset.examples.values()]), strict=True))
-    contents = [(name, e.sources[0], e.label and e.label.digest()) for name, e in examples.items()]
+    contents = [
+        (name, e.split, e.sources[0], e.label and e.label.digest()) for name, e in examples.items()
+    ]
 
     def rows() -> Iterator[Row]:
         for name, example in examples.items():

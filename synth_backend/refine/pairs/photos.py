@@ -59,7 +59,7 @@ class PhotoPairs:
         return len(self.examples)
 
     def record(self) -> dict[str, Any]:
-        inputs = [(e.sources[0], e.label and e.label.digest()) for e in self.examples]
+        inputs = [(e.split, e.sources[0], e.label and e.label.digest()) for e in self.examples]
         return {"photos": content_hash(repr(inputs).encode()), "side": self.side} | {
             "seed": self.seed,
             "lama": self.lama and file_hash(self.lama),
