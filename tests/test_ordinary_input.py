@@ -87,14 +87,16 @@ def alike(path, image):
     )
 
 
-def test_paste(run, messy, library, tmp_path):
+def test_paste(run, messy, library, tmp_path, tmp_path_factory):
     root, truth = messy
+    unlabelled = tmp_path_factory.mktemp("unlabelled") / root.name
+    shutil.copytree(root / "images", unlabelled)
     run(
         "paste",
         "--flames",
         library,
         "--backgrounds",
-        root / "images",
+        unlabelled,
         "--blend",
         "cut",
         "--negatives",

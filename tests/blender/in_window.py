@@ -125,7 +125,10 @@ def clicks(bpy, out):
     settings = scene.flamesynth
     settings.preset, settings.frames, settings.samples, settings.count = "campfire", 4, 8, 8
     settings.library, settings.scene_folder = "//flames", "//scene"
-    settings.backgrounds, settings.paste_folder = "//scene/images", "//pasted"
+    settings.backgrounds, settings.paste_folder = "//photos", "//pasted"
+    photo = bpy.data.images.new("Photo", 640, 480)
+    photo.generated_type = "COLOR_GRID"
+    photo.save_render(str(out / "photos" / "grid.png"))
     settings.brightness, scene.view_settings.view_transform = 1.5, "Standard"
     scene.world.node_tree.nodes["Background"].inputs["Strength"].default_value = 0.2
     scene.objects["Light"].data.energy = 100
