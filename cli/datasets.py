@@ -85,8 +85,9 @@ def inspect(run: Path | None, backgrounds: Path | None, **rest: Any) -> None:
 
     if run:
         from segmentation.screening import screen_backgrounds
+        from synth_backend.datasets.classes import lenient
 
-        shared = {name: rest[name] for name in ("fire_class", "device")}
+        shared = {"fire_class": lenient(rest["fire_class"]), "device": rest["device"]}
         rest["screening"] = screen_backgrounds(
             rest["source"], run, backgrounds=backgrounds, **shared
         )

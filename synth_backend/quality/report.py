@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
+from ..datasets.classes import shared
 from ..datasets.images import encode_image, resized
 from ..datasets.sealed import SEAL, require_replaceable, write_sealed
 from ..errors import InputError, require_range
@@ -47,11 +48,12 @@ def write_report(
     if device not in (None, "cpu") and not (real or screening):
         raise InputError("--device goes with --real or --run; without them no network is run.")
     rng = np.random.default_rng(seed)
-    if screening and screening.pictures_only:
-        ours = Collection(Path(source).resolve().name, screening.examined, "none", ())
-    else:
-        ours = Collection.sample(Path(source), samples, rng, fire_class)
-    theirs = Collection.sample(Path(real), samples, rng, fire_class) if real else None
+    with shared(fire_class) as chosen:
+        if screening and screening.pictures_only:
+            ours = Collection(Path(source).resolve().name, screening.examined, "none", ())
+        else:
+            ours = Collection.sample(Path(source), samples, rng, chosen)
+        theirs = Collection.sample(Path(real), samples, rng, chosen) if real else None
     sets = {"inspected": ours.flames} | ({"real": theirs.flames} if theirs else {})
     if theirs and min(map(len, sets.values())) < _FEWEST_FLAMES:
         raise InputError(f"--real needs at least {_FEWEST_FLAMES} images with fire in each set.")
