@@ -1,16 +1,14 @@
 """The notes of an evaluation: why a score may mean less than it seems to."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.files import file_hash
+from synth_backend.datasets.splits import source_file
 from synth_backend.datasets.videos import Video
 
 from .metrics import FALSE_ALARM_PERCENTS
-
-_FRAME = re.compile(r"-\d{7}$")  # what follows a video's id in that of its frame
 
 
 def trained_on(examples: Iterable[Example], seen: Collection[str]) -> int:
@@ -60,4 +58,4 @@ def caveats(
 
 
 def _files(ids: Iterable[str]) -> set[str]:
-    return {_FRAME.sub("", each) for each in ids}
+    return set(map(source_file, ids))

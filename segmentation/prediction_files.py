@@ -1,18 +1,16 @@
 """Reading another tool's predictions: masks, YOLO text files or COCO JSON."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from synth_backend.datasets.coco import CocoLabel, coco_files, coco_labels
+from synth_backend.datasets.coco import CocoLabel, coco_files, coco_results
 from synth_backend.datasets.darknet import CLASS_LIST
 from synth_backend.datasets.example import Label
-from synth_backend.datasets.fields import understood
-from synth_backend.datasets.files import read_text, visible_files
+from synth_backend.datasets.files import visible_files
 from synth_backend.datasets.images import IMAGE_SUFFIXES, named_files, named_images
-from synth_backend.datasets.yolo import YoloLabel, flame_classes, is_label
+from synth_backend.datasets.yolo import YoloLabel, is_label, result_names
 from synth_backend.errors import InputError
 
 from .predicted_classes import PredictedClasses
@@ -55,24 +53,18 @@ def _yolo(
         home = source if source.is_dir() else folder
         groups[next((up for up in above if (up / CLASS_LIST).is_file()), home)] += paths
     for root, paths in groups.items():
-        _, names = flame_classes(root, paths, ["0"])  # any choice will do, to learn the names
+        names = result_names(root, paths)
         flames = classes.flames({str(n): name for n, name in names.items()}, True, root)
         yield from ((path, YoloLabel(path, frozenset(map(int, flames)), names)) for path in paths)
 
 
 def _coco(path: Path, classes: PredictedClasses) -> Iterator[tuple[str, CocoLabel]]:
     """Each image's file name, or else its id. All classes are read, and then flame's are kept."""
-    with understood(path, "COCO"):
-        stored = json.loads(read_text(path))
-        entries = stored if isinstance(stored, list) else stored["annotations"]
-        used = sorted({str(entry["category_id"]) for entry in entries})
-        listed = [] if isinstance(stored, list) else stored.get("categories", [])
-    labels = coco_labels(path, used or [str(each["id"]) for each in listed[-1:]])
-    names = next((label.names for label in labels.values()), None) or dict.fromkeys(used, "")
+    labels, names = coco_results(path)
     flames = classes.flames(names, False, path)
     for name, label in labels.items():
         kept = tuple(entry for entry in label.entries if str(entry["category_id"]) in flames)
-        if isinstance(stored, list) and (file := label.entries[0].get("file_name")):
+        if name == label.image_id and label.entries and (file := label.entries[0].get("file_name")):
             yield str(file).replace("\\", "/"), replace(label, image_id=file, entries=kept)
         else:
             yield name, replace(label, entries=kept)

@@ -13,12 +13,12 @@ from PIL import Image
 from test_labels import CORNERS, MASK, PICTURE, POLYGON, coco, masks, save
 
 from synth_backend.datasets.annotation import Instance
-from synth_backend.datasets.classes import is_fire, shared
+from synth_backend.datasets.classes import fire_classes, is_fire, shared
 from synth_backend.datasets.example import NoFireClassError
 from synth_backend.datasets.export import export_dataset
 from synth_backend.datasets.labelled import Dataset, is_dataset, manifest_rows
 from synth_backend.datasets.masks import read_mask
-from synth_backend.datasets.yolo import YoloLabel, flame_classes
+from synth_backend.datasets.yolo import YoloLabel, result_names
 from synth_backend.errors import InputError
 
 BOX, LINE = (16, 8, 32, 16), ".5 .4 .5 .4"
@@ -257,9 +257,10 @@ class TestYolo:
         with pytest.raises(InputError, match="detector's output"):
             Dataset.open(tmp_path)
         text = tmp_path / "labels" / "a.txt"
-        (fire,) = YoloLabel(text, *flame_classes(tmp_path, [text], ())).read((64, 40)).fires
+        names = result_names(tmp_path, [text])
+        (fire,) = YoloLabel(text, frozenset(names), names).read((64, 40)).fires
         assert fire.box == pytest.approx(BOX) and fire.score == 0.9
-        assert not flame_classes(tmp_path, [text], ["1"])[0]
+        assert not fire_classes(names, ["1"], tmp_path, complete=False)
 
     def test_captions_are_no_labels(self, tmp_path):
         assert not is_dataset(save(tmp_path, {"a.jpg": PICTURE, "a.txt": "2 dogs in a park"}))

@@ -79,13 +79,16 @@ def _examples(
             raise detector_output(path, "a `score` on its annotations")
         if isinstance(stored, list):
             raise ValueError("it is a list, with no `images` and `annotations`")
-        labels = _labels(stored, path, fire_class)
+        names = _names(entries, _categories(stored))
+        labels = _labels(stored, path, names, fire_classes(names, fire_class, path))
+    if entries and not any(label.entries for label in labels.values()):
+        log.warning("%s has annotations, but none of flame's class; see --fire-class.", path)
     part = path.stem.rpartition("_")[2]  # instances_train2017.json goes with train2017/
     bases = [path.parent, root]
     if listing.folders(path)[-1:] == ["annotations"]:
         bases.insert(1, path.parent.parent)
     below = ((part,), ("images", part), ("images",), ("data",), ("JPEGImages",), ())
-    places = (listing.find(base, *names) for base in bases for names in below)
+    places = (listing.find(base, *parts) for base in bases for parts in below)
     folders = [place for place in places if place and place.is_dir()]
     split = named_split(part, *listing.folders(path))
     images = {name: _image(name, folders, listing) for name in labels}
@@ -102,18 +105,19 @@ def _image(name: str, folders: list[Path], listing: Listing) -> Path | None:
     return None
 
 
-def coco_labels(
-    path: Path, fire_class: Collection[str], known: Mapping[str, str] | None = None
-) -> dict[str, CocoLabel]:
-    """By file name, or for a list of results by image id. Those may use `known` categories."""
+def coco_results(path: Path) -> tuple[dict[str, CocoLabel], dict[str, str]]:
+    """A detector's results of every class, and the classes' names by id.
+
+    They go by file name, or in a plain list by image id.
+    """
     stored = _parsed(path)
     with understood(path, "COCO"):
         if not isinstance(stored, list):
-            return _labels(stored, path, fire_class)
-        fitting = known and all(str(entry["category_id"]) in known for entry in stored)
-        names = dict(known or {}) if fitting else {}
-        found = _by_image(stored, names, fire_class, path, complete=bool(names))
-        return {key: CocoLabel(path, key, tuple(entries)) for key, entries in found.items()}
+            names = _names(stored["annotations"], _categories(stored))
+            return _labels(stored, path, names, names), names
+        names = _names(stored, {})
+        found = _by_image(stored, names)
+        return {key: CocoLabel(path, key, tuple(entries)) for key, entries in found.items()}, names
 
 
 def _parsed(path: Path) -> Any:
@@ -122,10 +126,9 @@ def _parsed(path: Path) -> Any:
 
 
 def _labels(
-    stored: Mapping[str, Any], path: Path, fire_class: Collection[str]
+    stored: Mapping[str, Any], path: Path, names: Mapping[str, str], kept: Collection[str]
 ) -> dict[str, CocoLabel]:
-    names = _categories(stored)
-    found, labels = _by_image(stored["annotations"], names, fire_class, path), {}
+    found, labels = _by_image(stored["annotations"], kept), {}
     if len({str(image["id"]) for image in stored["images"]}) < len(stored["images"]):
         raise ValueError("two images have the same `id`")
     for image in stored["images"]:
@@ -158,24 +161,18 @@ def _categories(stored: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _by_image(
-    entries: Iterable[Any],
-    names: dict[str, str],
-    fire_class: Collection[str],
-    path: Path,
-    complete: bool = True,
-) -> dict[str, list[Any]]:
+def _names(entries: Iterable[Any], listed: dict[str, str]) -> dict[str, str]:
+    """A name for each category in use. If none is `listed`, they are empty."""
     used = {str(entry["category_id"]) for entry in entries}
-    if names and not used <= names.keys():
-        raise ValueError(
-            f"a `category_id` is category {min(used - names.keys())}, which is not in `categories`"
-        )
-    listed = names or dict.fromkeys(sorted(used), "")
-    flames, found = fire_classes(listed, fire_class, path, complete), defaultdict(list)
-    if used and not used & flames:
-        log.warning("%s has annotations, but none of flame's class; see --fire-class.", path)
+    if listed and (unknown := used - listed.keys()):
+        raise ValueError(f"a `category_id` is category {min(unknown)}, which is not listed")
+    return listed or dict.fromkeys(sorted(used), "")
+
+
+def _by_image(entries: Iterable[Any], kept: Collection[str]) -> dict[str, list[Any]]:
+    found = defaultdict(list)
     for entry in entries:
-        if str(entry["category_id"]) in flames:
+        if str(entry["category_id"]) in kept:
             found[str(entry["image_id"])].append(entry)
     return found
 

@@ -67,31 +67,18 @@ def has_rows(path: Path) -> bool:
         return bool(_ROW.match(file.read(256)))
 
 
-def flame_classes(
-    root: Path,
-    texts: Iterable[Path],
-    fire_class: Collection[str],
-    known: Mapping[int, str] | None = None,
-) -> tuple[frozenset[int], dict[int, str]]:
-    """Flame's numbers in a detector's results, and all names: `root`'s, or `known` if they fit."""
+def result_names(root: Path, texts: Iterable[Path]) -> dict[int, str]:
+    """The classes of a detector's results: those that `root` names, or else those in use."""
     used = {row.kind: path for path in texts for row in _rows(path, True)}
-    fitting = dict(known) if known and used.keys() <= known.keys() else {}
     listing = Listing(root)
-    names = yaml_names(listing) or listed_names(listing) or fitting
-    return _flames(root, used, names, fire_class, complete=any(names.values()))
+    return _covering(yaml_names(listing) or listed_names(listing), used, root)
 
 
-def _flames(
-    source: Path,
-    used: Mapping[int, Path],
-    names: Mapping[int, str],
-    fire_class: Collection[str],
-    complete: bool,
-) -> tuple[frozenset[int], dict[int, str]]:
-    names = dict(names) or dict.fromkeys(sorted(used), "")
-    for kind in used.keys() - names.keys():
+def _covering(names: Mapping[int, str], used: Mapping[int, Path], source: Path) -> dict[int, str]:
+    """A name for each class in use. If `source` gives none at all, they are empty."""
+    for kind in used.keys() - names.keys() if names else ():
         raise InputError(f"{used[kind]} has class {kind}, which {source} does not name.")
-    return frozenset(fire_classes(names, fire_class, source, complete)), names
+    return dict(names) or dict.fromkeys(sorted(used), "")
 
 
 def true_labels(
@@ -104,9 +91,9 @@ def true_labels(
             raise detector_output(path, "a confidence after a box or polygon")
     if every and all(len(p) == 3 and p[2, 0] < p[2, 1] == 1 for _, (_, p, _) in every):
         raise detector_output(every[0][0], "a confidence and a track id after each box")
-    used = {row.kind: path for path, row in every}
-    classes = _flames(described.source, used, described.names, fire_class, complete=True)
-    return {path: YoloLabel(path, *classes, False, described.keypoints) for path in texts}
+    names = _covering(described.names, {row.kind: path for path, row in every}, described.source)
+    flames = frozenset(fire_classes(names, fire_class, described.source))
+    return {path: YoloLabel(path, flames, names, False, described.keypoints) for path in texts}
 
 
 def _rows(path: Path, predicted: bool, keypoints: int = 0) -> list[_Row]:
