@@ -1,6 +1,7 @@
 """Each format is read back by a library that did not write it."""
 
 import json
+import shutil
 from xml.etree import ElementTree
 
 import cv2
@@ -265,3 +266,19 @@ def test_a_crowd_stays_a_crowd_and_is_difficult_in_voc(tmp_path):
     assert [e.text for e in ElementTree.parse(out / "Annotations/a.xml").iter("difficult")] == [
         *"01"
     ]
+
+
+def test_smoke_masks_that_are_absent_edited_or_lost(data, tmp_path, caplog):
+    mine, mask = shutil.copytree(data, tmp_path / "data"), np.eye(20, dtype=bool)
+    for part in ("images", "masks"):
+        write_mask(mine / part / "added.png", mask)
+    out = export_dataset(mine, "yolo", tmp_path / "out", smoke=True)
+    assert np.loadtxt(out / "labels/train/added.txt").tolist() == [0, 0.5, 0.5, 1, 1]
+    assert "1 pictures, such as added" in caplog.text
+    write_mask(mine / "smoke" / "added.png", mask)
+    with pytest.raises(InputError, match="other smoke_masks"):
+        export_dataset(mine, "yolo", out, smoke=True)
+    (mine / "smoke" / "0000003.png").unlink()
+    with pytest.raises(InputError, match="0000003"):
+        export_dataset(mine, "yolo", tmp_path / "again", smoke=True)
+    assert not (tmp_path / "again").exists()

@@ -13,9 +13,9 @@ from ..progress import Progress, console_progress
 from .annotation import Annotation, Size
 from .example import Example
 from .exported import EXPORT, picture_notes
-from .files import content_hash, write_bytes
+from .files import content_hash, files_hash, write_bytes
 from .images import encode_image, is_plain, opened, read_image, size_of
-from .labelled import Dataset
+from .labelled import Dataset, manifest_rows
 from .layouts import LAYOUTS, Item, Layout
 from .masks import read_mask
 from .output import claimed
@@ -42,8 +42,7 @@ def export_dataset(
     """
     require_choice("--format", format, LAYOUTS)
     dataset, out = Dataset.open(Path(source), fire_class), Path(out)
-    if smoke and not (dataset.folder / "smoke").is_dir():
-        raise InputError(f"{source} has no smoke/ masks; leave out --smoke.")
+    plumes = _smoke_masks(dataset) if smoke else {}
     splitter = Splitter([*dataset.examples.values()])
     examples = dict(zip(dataset.examples, splitter.examples, strict=True))
     if not dataset.synthetic and (straddling := splitter.straddling()):
@@ -60,6 +59,7 @@ def export_dataset(
         (stems[n], e.split, e.sources[0], e.label and e.label.digest()) for n, e in examples.items()
     ]
     job = {"format": format, "smoke": smoke, "dataset": content_hash(repr(contents).encode())}
+    job["smoke_masks"] = files_hash(plumes) if smoke else None
     notes: dict[str, Any] = {"real_fire": dataset.real_fire, "synthetic": dataset.synthetic}
     made = dataset.record.get("job", {})
     notes["lit"] = bool(made) and ("refined" in made or made.get("blend") not in ("add", "cut"))
@@ -72,11 +72,29 @@ def export_dataset(
         out, EXPORT, job, overwrite=overwrite, inputs=dataset.inputs, names=names, notes=notes
     ) as folder:
         layout = LAYOUTS[format](folder, ("fire", "smoke")[: 1 + smoke])
-        written = threaded_map(
-            partial(_write_one, dataset.folder, examples, stems, layout), examples
-        )
+        written = threaded_map(partial(_write_one, plumes, examples, stems, layout), examples)
         layout.finish(list(progress(written, len(examples), "image")))
     return out
+
+
+def _smoke_masks(dataset: Dataset) -> dict[str, Path]:
+    """By name. One of our own samples always has one; another picture need not."""
+    folder = dataset.folder / "smoke"
+    paths = {name: folder / f"{name}.png" for name in dataset.examples}
+    found = {name: path for name, path in paths.items() if path.is_file()}
+    if not found:
+        raise InputError(f"{dataset.folder} has no smoke/ masks; leave out --smoke.")
+    if bare := paths.keys() - found.keys():
+        rows = manifest_rows(dataset.folder) if dataset.record else ()
+        if lost := bare & {row["id"] for row in rows}:
+            raise InputError(f"{paths[min(lost)]} is missing; copy it again, or leave out --smoke.")
+        log.warning(
+            "%d pictures, such as %s, have no mask in %s, and are exported with no smoke.",
+            len(bare),
+            min(bare),
+            folder,
+        )
+    return found
 
 
 def _stems(examples: dict[str, Example]) -> dict[str, str]:
@@ -95,7 +113,11 @@ def _stems(examples: dict[str, Example]) -> dict[str, str]:
 
 
 def _write_one(
-    folder: Path, examples: dict[str, Example], stems: dict[str, str], layout: Layout, name: str
+    plumes: dict[str, Path],
+    examples: dict[str, Example],
+    stems: dict[str, str],
+    layout: Layout,
+    name: str,
 ) -> tuple[Item, Any]:
     example = examples[name]
     data, suffix, size = _plain_image(example.image, layout.only_jpeg)
@@ -103,8 +125,8 @@ def _write_one(
     if found.only_boxes and layout.needs_outlines:
         raise InputError(f"{example.label} has only boxes; export it as coco or yolo.")
     objects = [(0, fire) for fire in found.whole().fires]
-    if len(layout.classes) > 1:
-        haze = Annotation.of_mask(read_mask(folder / "smoke" / f"{name}.png")).at_size(size)
+    if name in plumes:
+        haze = Annotation.of_mask(read_mask(plumes[name])).at_size(size)
         objects += [(1, cloud) for cloud in haze.whole().fires]
     item = Item(stems[name], suffix, example.split or "", size)
     if not layout.image_path(item).exists():
