@@ -1,21 +1,18 @@
 """Trains the named RUNS and scores them on real fire. Finished runs in OUT are only scored.
 
-DATA holds backgrounds/, real-train/ and real-dev/{incidents,photos,no-fire}.
+DATA holds backgrounds/, real-train/, real-dev/, videos/, and the peer's detections in peer/.
 """
 
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
-from segmentation.predictor import Predictor
+from segmentation.evaluate import evaluate
 from segmentation.train import STREAM_CONFIG, train
-from synth_backend.datasets.images import resized, resized_mask
-from synth_backend.datasets.labelled import Dataset
-from synth_backend.flames.layers import bounding_box
+from synth_backend.parallel import keep_freed_memory
 
-from .real import default_flames, print_row, real_fires, scored
+from .real import default_flames, print_row, scored
 
 # Each ablation switches one part of the synthesis off.
 WITHOUT: dict[str, dict[str, Any]] = {
@@ -32,35 +29,68 @@ WITHOUT: dict[str, dict[str, Any]] = {
         }
     },
 }
-RUNS = ("default", "add", "real", *(f"no-{part}" for part in WITHOUT))
-SMALL_HEIGHTS = (8, 16, 32)  # pixels
+RUNS = ("default", "add", "real", "peer", *(f"no-{part}" for part in WITHOUT))
+PEER_THRESHOLD = 0.25  # Ultralytics' usual one
+BOX_SETS = ("indoor", "web")
+BOX_SCORES = (
+    "found",
+    "found_at_1_percent",
+    "found_at_5_percent",
+    "found_at_10_percent",
+    "box_map50",
+)
 
 
-def small_fire_recall(run: Path, datasets: list[Path]) -> list[float]:
-    """For each height, the share of fires that a prediction touches once they are that high.
+def box_scores(data: Path, **detector: Any) -> dict[str, Any]:
+    """Fires found in the sets that have boxes, against false alarms on the look-alikes."""
+    sets = [data / "real-dev" / name for name in BOX_SETS]
+    report = evaluate(sets, no_fire=data / "real-dev" / "lookalikes", **detector)
+    return {"lookalikes: false_alarms": report["false_alarms"]} | {
+        f"{name}: {score}": scores[score]
+        for name, scores in zip(BOX_SETS, report["datasets"].values(), strict=True)
+        for score in BOX_SCORES
+    }
 
-    The shrunken scene is centred on a canvas of its mean colour, of the size at which the network
-    sees pictures, so that it is not enlarged again. Fires that are already lower are left out.
-    """
-    predictor = Predictor(run)
-    view = predictor.about["architecture"]["view"]
-    hits: dict[int, list[bool]] = {height: [] for height in SMALL_HEIGHTS}
-    for example in (e for folder in datasets for e in Dataset.open(folder).examples.values()):
-        image, label = example.read()
-        mask = label.mask
-        _, top, _, bottom = bounding_box(mask) or (0, 0, 0, 0)
-        for height, found in hits.items():
-            scale = height / max(bottom - top, 1)
-            if scale > min(1, view / max(mask.shape)):
-                continue
-            size = (round(mask.shape[1] * scale), round(mask.shape[0] * scale))
-            y, x = (view - size[1]) // 2, (view - size[0]) // 2
-            window = np.s_[y : y + size[1], x : x + size[0]]
-            canvas = np.full((view, view, 3), image[::8, ::8].mean(axis=(0, 1)), np.uint8)
-            canvas[window] = resized(image, size)
-            if (truth := resized_mask(mask, size)).any():
-                found.append(bool((predictor(canvas)[window] & truth).any()))
-    return [float(np.mean(found)) for found in hits.values()]
+
+def peer_scores(data: Path) -> dict[str, Any]:
+    """Its class 0 is fire, and 1 is smoke."""
+    rule: dict[str, Any] = {"threshold": PEER_THRESHOLD, "predicted_class": ["0"]}
+    folders = [data / "peer" / name for name in (*BOX_SETS, "lookalikes")]
+    ordinary = evaluate(
+        no_fire=data / "real-dev" / "no-fire", predictions=data / "peer" / "no-fire", **rule
+    )
+    return {"no-fire: false_alarms": ordinary["false_alarms"]} | box_scores(
+        data, predictions=folders, **rule
+    )
+
+
+def run_scores(data: Path, run: Path) -> dict[str, Any]:
+    report = scored(run, data)
+    neon = evaluate(run=run, no_fire=data / "videos" / "no-fire-neon-sign.mp4")
+    return {
+        **{f"{Path(name).name}: iou": each["iou"] for name, each in report["datasets"].items()},
+        "mean iou": report["iou"],
+        "no-fire: false_alarms": report["false_alarms"],
+        **box_scores(data, run=run),
+        **{f"neon sign: {n}": neon[n] for n in ("time_in_alarm", "false_alarms_per_hour")},
+    }
+
+
+def trained(data: Path, out: Path, name: str, seed: int, steps: int | None) -> Path:
+    real = name == "real"
+    stream: dict[str, Any] = {
+        "blend": "add" if name == "add" else "physical",
+        "config": STREAM_CONFIG.updated(WITHOUT.get(name.removeprefix("no-"), {})),
+    }
+    return train(
+        [data / "real-train"] if real else [],
+        backgrounds=data / "backgrounds",
+        out=out / f"{name}-{steps or 'recipe'}-{seed}",
+        steps=steps,
+        seed=seed,
+        # A frozen encoder suits synthetic pictures, but would hold real labels back.
+        **({"tune_encoder": True} if real else {"flames": default_flames(out), **stream}),
+    )
 
 
 @click.command(help=__doc__)
@@ -69,27 +99,17 @@ def small_fire_recall(run: Path, datasets: list[Path]) -> list[float]:
 @click.argument("runs", nargs=-1, type=click.Choice(RUNS))
 @click.option("--seed", default=0, show_default=True)
 @click.option("--steps", type=int, help="[default: 15 minutes]")
-@click.option("--small", is_flag=True, help="Also measure recall on shrunken fires.")
-def main(
-    data: Path, out: Path, runs: tuple[str, ...], seed: int, steps: int | None, small: bool
-) -> None:
-    fires, flames = real_fires(data), default_flames(out)
-    for name in runs:
-        run = train(
-            [data / "real-train"] if name == "real" else [],
-            flames=None if name == "real" else flames,
-            backgrounds=data / "backgrounds",
-            blend="add" if name == "add" else "physical",
-            config=STREAM_CONFIG.updated(WITHOUT.get(name.removeprefix("no-"), {})),
-            out=out / f"{name}-{steps or 'recipe'}-{seed}",
-            steps=steps,
-            seed=seed,
-        )
-        report = scored(run, data)
-        figures = [*(scores["iou"] for scores in report["datasets"].values()), report["iou"]]
-        cells = [f"{figure:.3f}" for figure in figures] + [f"{report['false_alarms']:.1%}"]
-        cells += [f"{recall:.2f}" for recall in small_fire_recall(run, fires)] if small else []
-        print_row(run.name, *cells)
+def main(data: Path, out: Path, runs: tuple[str, ...], seed: int, steps: int | None) -> None:
+    keep_freed_memory()  # as the command line does
+    columns = [
+        peer_scores(data)
+        if name == "peer"
+        else run_scores(data, trained(data, out, name, seed, steps))
+        for name in runs
+    ]
+    print_row("", *runs)
+    for score in {score: None for column in columns for score in column}:
+        print_row(score, *(column.get(score, "") for column in columns))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The real data that benchmarks score on, and the flames that they train with."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +38,8 @@ def real_fires(data: Path) -> list[Path]:
 
 def scored(run: Path, data: Path, alarms: bool = True) -> dict[str, Any]:
     """The run's report on real-dev, with each dataset score also as a mean over the datasets."""
-    stored = run / "evaluation" / "scores.json"
     quiet = data / "real-dev" / "no-fire" if alarms else None
-    if not stored.exists():
-        evaluate(real_fires(data), run=run, no_fire=quiet, out=stored.parent)
-    report = json.loads(stored.read_bytes())
+    report = evaluate(real_fires(data), run=run, no_fire=quiet, out=run / "evaluation")
     first, second = report["datasets"].values()
     means = {k: (v + second[k]) / 2 for k, v in first.items() if isinstance(v, float)}
     return {**means, **report}
