@@ -30,7 +30,7 @@ MAX_BYTES = 200_000_000  # what extensions.blender.org accepts
 
 # With the bounds of pyproject.toml, which a test holds them to.
 REQUIREMENTS = (
-    "av>=17",
+    "av>=17.1",
     "cachetools>=5",
     "filelock>=3.13",
     "loky>=3.7.0",
