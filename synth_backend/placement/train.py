@@ -36,6 +36,7 @@ def train_placer(
     learning_rate: float = 3e-3,
     seed: int = 0,
     device: str | None = None,
+    workers: int | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Train into the folder `out`, and return it. The same call again resumes."""
@@ -49,7 +50,8 @@ def train_placer(
         log.warning("There is no validation split: the pairs have too few different sources.")
     torch.manual_seed(seed)
     task = PlacementTask(Samples(data, seed), learning_rate, hardware)
-    run = Run(Path(out), {**about, "data": data.digest}, about, data.real_fire, folders, overwrite)
+    job = {**about, "data": data.digest}
+    run = Run(Path(out), job, about, data.real_fire, folders, overwrite, workers)
     fit(task, plan, run, hardware)
     return run.folder
 

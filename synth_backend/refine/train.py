@@ -36,6 +36,7 @@ def train_refiner(
     learning_rate: float | None = None,
     seed: int = 0,
     device: str | None = None,
+    workers: int | None = None,
     compile: bool = False,
     overwrite: bool = False,
 ) -> Path:
@@ -62,6 +63,6 @@ def train_refiner(
     for part in filter(None, (refiner.local, refiner.whole)) if compile else ():
         part.compile()
     job = {**refiner.describe(), "data": data.digest}
-    run = Run(Path(out), job, refiner.describe(), data.real_fire, folders, overwrite)
+    run = Run(Path(out), job, refiner.describe(), data.real_fire, folders, overwrite, workers)
     fit(task, plan, run, hardware)
     return run.folder

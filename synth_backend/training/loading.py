@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from ..cache import limit_caches
 from ..parallel import cores, exit_with_parent, free_memory, keep_freed_memory
 from .ranks import local_ranks, rank, ranks
 
@@ -80,7 +81,7 @@ def batches(
         sampler=count(first_step * ranks() + rank(), ranks()),
         num_workers=loaders,
         multiprocessing_context=loky.backend.get_context("loky") if loaders else None,
-        worker_init_fn=partial(_start_loader, os.getpid()),
+        worker_init_fn=partial(_start_loader, os.getpid(), cache_bytes(loaders)),
         pin_memory=pinned,
         generator=torch.Generator(),  # leaves the global one alone
     )
@@ -89,7 +90,8 @@ def batches(
         yield tuple(part.to(device, non_blocking=pinned) for part in batch)
 
 
-def _start_loader(parent: int, _: int) -> None:
+def _start_loader(parent: int, caches: int, _: int) -> None:
+    limit_caches(caches)
     keep_freed_memory()
     cv2.setNumThreads(1)
     exit_with_parent(parent)
