@@ -46,7 +46,7 @@ def inline(function: Function) -> Function:
     return _compiled(function, forceinline=True)
 
 
-def _compiled(function: Function, **options: bool) -> Function:
+def _compiled(function: Function, **options: Any) -> Function:
     compiled = numba.njit(**_OPTIONS, **options)(function)
     try:
         compiled.enable_caching()
