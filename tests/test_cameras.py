@@ -119,6 +119,21 @@ def test_a_camera_that_slows_down_has_no_gaps(tmp_path):
     assert Video.open(film(tmp_path / "v.mkv", ramp(25), stamps)).times[-1] == 269 / 25
 
 
+def test_pauses_between_pairs_of_frames_are_gaps(tmp_path):
+    stamps = [1500 * (n // 2) + n % 2 for n in range(20)]
+    assert Video.open(film(tmp_path / "v.mkv", ramp(20), stamps)).duration == pytest.approx(0.8)
+
+
+def test_a_picture_of_floats_is_not_black(tmp_path):
+    Image.fromarray(np.float32([[0, 0.2, 1]])).save(tmp_path / "a.tif")
+    assert read_image(tmp_path / "a.tif")[0, :, 0].tolist() == [0, 51, 255]
+
+
+def test_a_recorders_transport_stream_is_found_in_a_folder(tmp_path):
+    film(tmp_path / "v.ts", ramp(5)).rename(tmp_path / "v.TRP")
+    assert len(Video.open(named_media(tmp_path)["v"]).times) == 5
+
+
 def test_a_damaged_stretch_is_left_out(tmp_path, caplog):
     path = film(tmp_path / "v.mp4", ramp(50))
     with av.open(str(path)) as container:

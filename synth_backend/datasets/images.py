@@ -187,7 +187,22 @@ def read_values(path: Path) -> np.ndarray:
 def _eight_bit(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
         return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if _holds_fractions(image):  # which Pillow would round to black
+        return Image.fromarray(np.rint(np.asarray(image) * 255).astype(np.uint8))
     return image
+
+
+def holds_fractions(path: Path) -> bool:
+    """Whether its values are floats from 0 to 1."""
+    with opened(path, header_only=True) as image:
+        if image.mode != "F":
+            return False
+    with opened(path) as image:
+        return _holds_fractions(image)
+
+
+def _holds_fractions(image: Image.Image) -> bool:
+    return image.mode == "F" and bool((np.abs(np.asarray(image) - 0.5) <= 0.5).all())
 
 
 def is_plain(path: Path) -> bool:

@@ -123,7 +123,9 @@ def _times(path: Path, stamps: np.ndarray, stated_step: float) -> tuple[float, .
         return tuple(n * stated_step for n in range(len(stamps)))
     usual = np.quantile(steps[forward], 0.5, method="lower")
     padded = np.pad(np.where(forward, steps, usual), 2, constant_values=usual)
-    around = np.median(sliding_window_view(padded, 5), axis=1)
+    # Where every other step is a pause, the median is one too, but the two next to it are not.
+    beside = np.maximum(padded[1:-3], padded[3:-1])
+    around = np.minimum(np.median(sliding_window_view(padded, 5), axis=1), beside)
     gaps = steps > np.maximum(_GAP + _ROUNDING, _GAP_STEPS * around)
     if gaps.any():
         missing = (steps - around)[gaps].sum()

@@ -25,6 +25,7 @@ VIDEO_SUFFIXES = (
     *(".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".mpe", ".vob", ".mod", ".tod"),
     *(".mxf", ".gxf", ".nut", ".ivf", ".y4m", ".dv", ".dif", ".dav", ".mxg", ".ifv"),
     *(".h264", ".264", ".avc", ".hevc", ".h265", ".265", ".vvc", ".h266", ".266", ".obu"),
+    *(".trp", ".tp", ".m2p", ".vro", ".dvr-ms", ".ogm", ".3gp2", ".360", ".amv", ".nsv"),
     *(".m1v", ".m2v", ".mpv", ".h261", ".h263", ".vc1", ".mjpeg", ".mjpg"),
 )
 _UNINDEXED = ("mpegts", "mpeg", "jpeg_pipe")  # in which a byte is found more surely than a time
