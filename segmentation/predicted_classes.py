@@ -8,6 +8,7 @@ from pathlib import Path
 from synth_backend.datasets.classes import fire_classes, fire_names
 from synth_backend.datasets.coco import CocoLabel
 from synth_backend.datasets.example import Label
+from synth_backend.datasets.images import holds_fractions
 from synth_backend.datasets.masks import MaskFile, mask_files
 from synth_backend.datasets.yolo import YoloLabel
 from synth_backend.errors import InputError
@@ -40,6 +41,7 @@ class PredictedClasses:
     ) -> None:
         self._fire_class, self._chosen = fire_class, chosen
         self._truths: list[_Numbering] = []
+        self._unexplained: dict[str, str] = {}  # numbers that fit no truth, from every source
         self._has_classes = self._has_choice = False
         # The labels of one file or folder share their table of names, so one stands for all.
         for label in {id(getattr(each, "names", each)): each for each in truths}.values():
@@ -53,6 +55,8 @@ class PredictedClasses:
 
     def masks(self, paths: Mapping[str, Path]) -> dict[str, MaskFile]:
         """Masks of several values share those of a truth that is masks too."""
+        if all(map(holds_fractions, paths.values())):
+            return {name: MaskFile(path, chances=True) for name, path in paths.items()}
         shared = () if self._has_classes and self._has_choice else self._fire_class
         with self._advice():
             return mask_files(paths, self._chosen or shared, predicted=True)
@@ -82,7 +86,10 @@ class PredictedClasses:
         several = (truth for truth in self._truths if len(truth.names) > 1)
         readings = [flames for truth in several for flames in truth.readings(names, yolo)]
         if not readings:
-            return fire_classes(names, (), source)
+            # A lone number is flame only if the detector uses no other one for another set.
+            subject = f"{source}, with the other predictions," if self._unexplained else source
+            self._unexplained |= names
+            return fire_classes(self._unexplained, (), subject)
         if any(flames != readings[0] for flames in readings):
             listed = ", ".join({name or n: 0 for t in self._truths for n, name in t.names.items()})
             raise InputError(

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from synth_backend.datasets.coco import CocoLabel, coco_files, coco_results
 from synth_backend.datasets.darknet import CLASS_LIST
@@ -63,11 +64,20 @@ def _coco(path: Path, classes: PredictedClasses) -> Iterator[tuple[str, CocoLabe
     labels, names = coco_results(path)
     flames = classes.flames(names, False, path)
     for name, label in labels.items():
-        kept = tuple(entry for entry in label.entries if str(entry["category_id"]) in flames)
+        kept = tuple(_detection(e) for e in label.entries if str(e["category_id"]) in flames)
         if name == label.image_id and label.entries and (file := label.entries[0].get("file_name")):
             yield str(file).replace("\\", "/"), replace(label, image_id=file, entries=kept)
         else:
             yield name, replace(label, entries=kept)
+
+
+def _detection(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Some tools call the score a confidence, and round a small box's side to no pixels."""
+    scores = (entry[key] for key in ("score", "confidence", "conf") if entry.get(key) is not None)
+    result = {**entry, "score": next(scores, None)}
+    if isinstance(box := entry.get("bbox"), list) and len(box) == 4 and any(box):
+        result["bbox"] = [*box[:2], *(1 if side == 0 else side for side in box[2:])]
+    return result
 
 
 def _by_stem(labels: Sequence[tuple[str, CocoLabel]], source: Path) -> dict[str, Label]:

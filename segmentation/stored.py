@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from synth_backend.datasets.annotation import Annotation, Size, grouped
+import numpy as np
+
+from synth_backend.datasets.annotation import Annotation, Instance, Size, grouped
 from synth_backend.datasets.example import Example, Label
 from synth_backend.datasets.images import read_values, size_of
 from synth_backend.datasets.masks import MaskFile
-from synth_backend.datasets.yolo import is_label
+from synth_backend.datasets.yolo import has_rows, is_label
 from synth_backend.errors import InputError
 
 from .matching import Key, Matcher, PictureSet
@@ -16,6 +18,7 @@ from .predicted_classes import PredictedClasses
 from .prediction_files import is_results, read_predictions
 from .rule import AlarmRule, fractions
 
+_LOWER_CUTS = 3  # of a probability mask, each at half of the last
 _BEYOND = 1.1  # of the picture; a box that starts further out was found at another size
 
 
@@ -32,6 +35,7 @@ class StoredPredictions:
     ) -> None:
         self._rule, self._matcher, self._match_by = rule, Matcher(sets), match_by
         self._labels: dict[Key, Label] = {}
+        self._advice: dict[Path, str] = {}  # for a parent folder that lacks a set's own
         self.notes: list[str] = []
         self.inputs: set[Path] = set()  # folders in which any picture would be a prediction
         all_masks, numbered = True, False
@@ -42,7 +46,14 @@ class StoredPredictions:
                 self.inputs |= {each.path.parent for each in masks}
                 all_masks &= bool(masks)
                 numbered |= is_results(stored)
-                for key, name in self._matched(stored, part, within).items():
+                try:
+                    matched = self._matched(stored, part, within)
+                except InputError as error:
+                    if part not in self._advice:
+                        raise
+                    fault = str(error).partition("; ")[0]
+                    raise InputError(f"{fault}. {self._advice[part]}") from None
+                for key, name in matched.items():
                     if (other := self._labels.setdefault(key, stored[name])) is not stored[name]:
                         raise InputError(f"{other} and {stored[name]} are for one picture.")
         if match_by and not (numbered and self._matcher.has_ids):
@@ -79,8 +90,15 @@ class StoredPredictions:
         named = {p.stem: p for p in entries if p.suffix.lower() == ".json"} | named
         wanted = {each.name for each in sets}
         others = sorted(named.keys() - wanted)
-        loose = any(is_label(path) for path in entries)
-        if loose or not wanted <= named.keys() or not self._matcher.folders.isdisjoint(others):
+        loose = any(is_label(p) and (has_rows(p) or not p.stat().st_size) for p in entries)
+        if loose or not self._matcher.folders.isdisjoint(others):
+            return [(source, "")]
+        if missing := sorted(wanted - named.keys()):
+            if len(named) > 1:
+                self._advice[source] = (
+                    f"{source} has {', '.join(named)}, and no folder named {missing[0]}; name one "
+                    "so, even if it is empty, or give each set's own folder as --predictions."
+                )
             return [(source, "")]
         if others:
             self.notes.append(f"{source}: {', '.join(others)} match no set, and were not used.")
@@ -131,10 +149,18 @@ class _Chances:
     def read(self, size: Size) -> Annotation:
         levels = read_values(self._mask.path).max(axis=2)
         mask = (levels >= 255 * self._threshold) & (levels > 0)
-        # Where nothing reaches the threshold, the likeliest places still rank the picture.
-        fires = grouped(mask if mask.any() else levels > levels.max() // 2)
-        scored = [replace(f, score=float(levels[f.window][f.pixels].max() / 255)) for f in fires]
-        return Annotation(size_of(mask), scored, mask)
+        fires = _scored(mask, levels)
+        # Places that do not reach the threshold still rank the picture.
+        peak = int(levels.max(where=~mask, initial=0))
+        for _ in range(_LOWER_CUTS):
+            fires += [f for f in _scored(levels > peak // 2, levels) if f.score <= peak / 255]
+            peak //= 2
+        return Annotation(size_of(mask), fires, mask)
 
     def digest(self) -> str:
         return self._mask.digest()
+
+
+def _scored(mask: np.ndarray, levels: np.ndarray) -> list[Instance]:
+    fires = grouped(mask)
+    return [replace(f, score=float(levels[f.window][f.pixels].max() / 255)) for f in fires]

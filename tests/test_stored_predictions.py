@@ -1,12 +1,14 @@
 """The alarm rule, and which picture and class another tool's prediction is for."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import tree, write_video
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from sklearn.metrics import roc_curve
 
 from segmentation.evaluate import evaluate
@@ -98,6 +100,50 @@ def test_probability_masks_are_ranked_and_cut_at_the_threshold(save, score):
     )
     assert (usual["iou"], usual["false_alarms"], usual["found_at_10_percent"]) == (0, 0, 1)
     assert (low["iou"], low["false_alarms"], low["found"]) == (1, 1, 1)
+
+
+def test_a_faint_fire_ranks_its_picture_beside_a_surer_mistake(save, score):
+    ramp = np.tile(np.arange(80, dtype=np.uint8) // 4, (40, 1))
+    chances = ramp.copy()
+    chances[10:30, 10:30], chances[:4, 70:] = 110, 250
+    save({**SET, "found/a.png": chances})
+    save({f"{at}/{n}.png": ramp for n in range(10) for at in ("quiet", "found")})
+    for threshold, found in ((0.3, 1), (0.5, 0), (0.99, 0)):
+        report = score(f"set --no-fire quiet --predictions found --threshold {threshold}")
+        assert (report["found"], report["found_at_10_percent"]) == (found, 1)
+
+
+def test_masks_of_floats_are_probabilities(save, score, tmp_path):
+    save({"quiet/a.png": PICTURE, "quiet/b.png": PICTURE})
+    (tmp_path / "found").mkdir()
+    for name, chance in (("a", 0.8), ("b", 0.3)):
+        Image.fromarray(np.eye(40, 80, dtype=np.float32) * chance).save(f"found/{name}.tif")
+    assert score("--no-fire quiet --predictions found")["false_alarms"] == 0.5
+
+
+def test_coco_results_keep_a_confidence_and_a_box_rounded_to_nothing(save, score):
+    doubtful = result("a", score=None, confidence=0.1)
+    save({**SET, "quiet/q.png": PICTURE, "found.json": [doubtful, result("q", box=[5, 5, 0, 0])]})
+    report = score("set --no-fire quiet --predictions found.json --predicted-class 1")
+    assert (report["found"], report["false_alarms"]) == (0, 1)
+
+
+def test_two_lone_numbers_are_not_both_flame(save, refusal):
+    save({**SET, "set/classes.txt": "fire", "set/labels/a.txt": f"0 {FIRE}"})
+    save({"quiet/q.png": PICTURE, "found/set/a.txt": f"1 {FIRE} 0.9"})
+    save({"found/quiet/q.txt": f"0 {FIRE} 0.9"})
+    assert "--predicted-class" in refusal("set --no-fire quiet --predictions found")
+
+
+def test_a_parent_folder_may_hold_notes_and_says_which_set_it_lacks(save, score, refusal):
+    save({**SET, "quiet/q.png": PICTURE, "found/README.txt": "Run at 640 pixels."})
+    save({"found/set/a.txt": f"0 {FIRE} 0.9", "found/other/a.txt": f"0 {SMOKE} 0.9"})
+    assert score("set --predictions found")["found"] == 1
+    Path("found/README.txt").unlink()
+    command = "set --no-fire quiet --predictions found"
+    assert "no folder named quiet" in refusal(command)
+    Path("found/quiet").mkdir()
+    assert score(command)["false_alarms"] == 0
 
 
 def test_masks_do_not_pass_for_fire_free_pictures(save, refusal):
