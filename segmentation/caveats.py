@@ -11,17 +11,24 @@ from synth_backend.datasets.videos import Video
 from .metrics import FALSE_ALARM_PERCENTS
 
 
-def trained_on(examples: Iterable[Example], seen: Collection[str]) -> int:
-    """How many share a source with the ids that a run has `seen`. A video is one source."""
+def sharing(
+    examples: Iterable[Example], seen: Collection[str], videos: Iterable[Video] = ()
+) -> int:
+    """How many pictures and frames share a source with the ids that a run has `seen`."""
     if not seen:
         return 0
     files = _files(seen)
-    return sum(not files.isdisjoint(_files((file_hash(e.image), *e.sources))) for e in examples)
+    stills = sum(not files.isdisjoint(_files((file_hash(e.image), *e.sources))) for e in examples)
+    return stills + sum(len(video.times) for video in videos if file_hash(video.path) in files)
 
 
-def trained_on_frames(videos: Iterable[Video], seen: Collection[str]) -> int:
-    files = _files(seen)
-    return sum(len(video.times) for video in videos if files and file_hash(video.path) in files)
+def calibrated_on(name: str, some: int) -> Iterator[str]:
+    """For a set of which `some` pictures were in the validation split of a calibrated run."""
+    if some:
+        yield (
+            f"{name}: {some} of its images, or their flames or backgrounds, were in the "
+            "validation split that set the run's threshold."
+        )
 
 
 def caveats(

@@ -19,7 +19,7 @@ from synth_backend.errors import InputError, require_choice, require_range
 from synth_backend.progress import Progress, console_progress
 
 from .alarms import HOLD, false_alarm_rates
-from .caveats import caveats, trained_on, trained_on_frames
+from .caveats import calibrated_on, caveats, sharing
 from .matching import PictureSet
 from .metrics import found_scores, mean, raised_share
 from .predicted_classes import PredictedClasses
@@ -104,7 +104,7 @@ def evaluate(
             **found[name],
             "synthetic": dataset.synthetic,
             **({"guessed_masks": dataset.guessed} if dataset.guessed else {}),
-            "trained_on": trained_on(parts[name].values(), seen),
+            "trained_on": sharing(parts[name].values(), seen),
         }
         for name, dataset in opened.items()
     }
@@ -118,10 +118,14 @@ def evaluate(
         "real_fire": about.get("real_fire", "unknown"),
         "datasets": each,
     }
-    known = trained_on(stills.values(), seen) + trained_on_frames(videos.values(), seen)
+    known = sharing(stills.values(), seen, videos.values())
     frames = len(fire_free) - len(stills) if videos else 0
     notes = caveats(report, str(no_fire), known, frames, tally.scores_seen)
     report["notes"] = [*(stored.notes if stored else ()), *notes]
+    held = about.get("validated", ())
+    for name, part in parts.items():
+        report["notes"] += calibrated_on(name, sharing(part.values(), held))
+    report["notes"] += calibrated_on(str(no_fire), sharing(stills.values(), held, videos.values()))
     if out:
         inputs = {path for dataset in opened.values() for path in dataset.inputs}
         inputs |= {label.path.parent for label in labels if isinstance(label, MaskFile)}
@@ -170,7 +174,7 @@ def _run(
         found = (f for _, f in predictor.follow(images)) if video else map(predictor.find, images)
         return map(rule.masked, found)
 
-    return guess, predictor.about
+    return guess, {**predictor.about, **({} if predictor.calibrated else {"validated": ()})}
 
 
 def _stored(stored: StoredPredictions) -> Guess:

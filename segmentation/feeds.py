@@ -34,8 +34,8 @@ class Feed(Protocol):
     def quiet_pictures(self) -> Iterator[np.ndarray]:
         """The validation split's fire-free pictures, whole and untouched."""
 
-    def trained_on(self) -> set[str]:
-        """The ids of the training split's pictures, backgrounds and flames."""
+    def sources(self, split: str) -> set[str]:
+        """The ids of this split's pictures, backgrounds and flames."""
 
     def withhold(self, files: set[str]) -> None:
         """Stop validating on what is made from the files of these ids, or from their kin."""
@@ -84,8 +84,8 @@ class StreamFeed:
         _, keys = self.compositor.pools.get(VALIDATION, ((), []))
         return _in_turn(self.compositor.backgrounds, by_file(keys))
 
-    def trained_on(self) -> set[str]:
-        clips, pictures = self.compositor.pools[TRAIN]
+    def sources(self, split: str) -> set[str]:
+        clips, pictures = self.compositor.pools.get(split, ((), []))
         return {*pictures, *(clip.id for clip in clips)}
 
     def withhold(self, files: set[str]) -> None:
@@ -117,8 +117,8 @@ class FileFeed:
         pairs = (example.read() for example in self.splits[VALIDATION])
         return (image for image, label in pairs if not label.mask.any())
 
-    def trained_on(self) -> set[str]:
-        return {source for example in self.splits[TRAIN] for source in example.sources}
+    def sources(self, split: str) -> set[str]:
+        return {source for example in self.splits[split] for source in example.sources}
 
     def withhold(self, files: set[str]) -> None:
         held = self.splits[VALIDATION]
@@ -153,8 +153,8 @@ class BackgroundFeed:
     def quiet_pictures(self) -> Iterator[np.ndarray]:
         return _in_turn(self._backgrounds, self._splits[VALIDATION])
 
-    def trained_on(self) -> set[str]:
-        return {*chain.from_iterable(self._splits[TRAIN])}
+    def sources(self, split: str) -> set[str]:
+        return {*chain.from_iterable(self._splits[split])}
 
     def withhold(self, files: set[str]) -> None:
         kin, held = self._backgrounds.sharing_a_scene(files), self._splits[VALIDATION]

@@ -49,6 +49,11 @@ class Mixture:
         """What tells this data from any other."""
         return [{"weight": weight, "source": feed.record()} for feed, weight in self.feeds]
 
+    @property
+    def validated(self) -> set[str]:
+        """The content ids of the validation split, on which a run's threshold is set."""
+        return {source for feed, _ in self.feeds for source in feed.sources(VALIDATION)}
+
     def add_files(
         self,
         examples: Sequence[Example],
@@ -100,7 +105,7 @@ class Mixture:
         self.feeds.append((feed, weight))
         self.ancestry.append(real_fire)
         self._fingerprints.append(prints)
-        self.seen |= feed.trained_on()
+        self.seen |= feed.sources(TRAIN)
         files = set(map(source_file, self.seen))
         for number, (each, _) in enumerate(self.feeds):
             each.withhold(files)

@@ -37,6 +37,7 @@ class Predictor:
         model, self.about = load_segmenter(Path(run), self._device)
         for_inference(model.net.encoder, self._device)
         self._detector = Detector(model, float(model.sure))
+        self.calibrated = bool(model.sure > 0)  # whether validation pictures raised its threshold
 
     def __call__(self, image: np.ndarray, size: Size | None = None) -> np.ndarray:
         """The bool flame mask, at the image's own size or at (width, height)."""

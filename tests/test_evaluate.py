@@ -132,6 +132,20 @@ def test_a_video_that_was_trained_on_is_noted(score, trained, backgrounds, tmp_p
     assert "3 of 4 images" in note and "trained on" in note
 
 
+@pytest.mark.parametrize(("sure", "notes"), [(0, 0), (1.5, 1)])
+def test_pictures_that_set_the_threshold_are_noted(
+    score, trained, backgrounds, tmp_path, sure, notes
+):
+    for n in (1, 2, 3):
+        write_image(tmp_path / "quiet" / f"{n}.jpg", read_image(backgrounds / f"{n}.png"))
+    tensors, about = read_tensors(trained / "weights.safetensors")
+    tensors["sure"].fill_(sure)
+    about["validated"] = Backgrounds.scan(tmp_path / "quiet").ids[:2]
+    write_tensors(tmp_path / "run" / "weights.safetensors", tensors, about)
+    said = score("--no-fire", tmp_path / "quiet", "--run", tmp_path / "run")["notes"]
+    assert sum("2 of its images" in note and "run's threshold" in note for note in said) == notes
+
+
 def test_a_video_gets_a_table_and_alarms_an_hour(
     run, score, trained, cut_data, backgrounds, tmp_path
 ):
