@@ -1,5 +1,6 @@
 """Reading the files that describe a Darknet dataset: its .data, .names and lists of images."""
 
+import re
 from pathlib import Path
 
 from ..errors import InputError
@@ -10,6 +11,8 @@ from .images import IMAGE_SUFFIXES
 from .listing import Listing, folded
 
 CLASS_LIST = "classes.txt"
+# What other tools call it, such as makesense.ai. These count only where there is no usual list.
+_OTHER_LISTS = ("labels.txt", "names.txt", "class_names.txt", "labelmap.txt", "label_list.txt")
 
 
 def darknet_description(listing: Listing, path: Path | None = None) -> Description:
@@ -43,13 +46,19 @@ def darknet_description(listing: Listing, path: Path | None = None) -> Descripti
 
 def listed_names(listing: Listing) -> dict[int, str]:
     """The classes in the folder's classes.txt or .names files. One may have more than another."""
-    paths = listing.ending(CLASS_LIST, ".names", "_darknet.labels")
+    paths = listing.ending(CLASS_LIST, ".names", "darknet.labels") or _other_lists(listing)
     lists = {path: _names(path) for path in paths if "predefined" not in path.name}
     longest = max(lists, key=lambda path: len(lists[path]), default=None)
     for path, names in lists.items():
         if longest and any(folded(lists[longest][n]) != folded(names[n]) for n in names):
             raise InputError(f"{longest} and {path} name different classes; make them agree.")
     return lists[longest] if longest else {}
+
+
+def _other_lists(listing: Listing) -> list[Path]:
+    """Not an image's own labels, a list of images, or CVAT's colours for masks."""
+    named = (path for path in listing.ending(*_OTHER_LISTS) if folded(path.name) in _OTHER_LISTS)
+    return [path for path in named if re.fullmatch(r"[^.,/]+", read_text(path))]
 
 
 def _names(path: Path) -> dict[int, str]:

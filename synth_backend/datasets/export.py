@@ -53,13 +53,13 @@ def export_dataset(
             source,
         )
     stems = _stems(examples)
-    if caveat := LAYOUTS[format].caveat({e.split for e in examples.values() if e.split}):
-        log.warning("%s", caveat)
+    splits = {example.split for example in examples.values() if example.split}
     contents = [
         (stems[n], e.split, e.sources[0], e.label and e.label.digest()) for n, e in examples.items()
     ]
     job = {"format": format, "smoke": smoke, "dataset": content_hash(repr(contents).encode())}
     job["smoke_masks"] = files_hash(plumes) if smoke else None
+    job |= LAYOUTS[format].settings(splits)
     notes: dict[str, Any] = {"real_fire": dataset.real_fire, "synthetic": dataset.synthetic}
     made = dataset.record.get("job", {})
     notes["lit"] = bool(made) and ("refined" in made or made.get("blend") not in ("add", "cut"))
@@ -74,6 +74,8 @@ def export_dataset(
         layout = LAYOUTS[format](folder, ("fire", "smoke")[: 1 + smoke])
         written = threaded_map(partial(_write_one, plumes, examples, stems, layout), examples)
         layout.finish(list(progress(written, len(examples), "image")))
+    if caveat := layout.caveat(splits):
+        log.warning("%s", caveat)
     return out
 
 

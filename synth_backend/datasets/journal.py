@@ -24,6 +24,7 @@ JOURNAL = ".journal"
 UNKNOWN = "?"  # the file is from before there were ledgers, and may have been changed since
 DISCARDED = "-"  # the job itself deletes it
 
+_KEPT_OLD = "Kept %s, which you changed or an older flamesynth wrote; --overwrite makes it anew."
 _MACHINE = content_hash(platform.node().encode())[:8]
 
 
@@ -35,7 +36,7 @@ class Journal:
     def over(cls, path: Path) -> "Journal | None":
         """That of the unfinished job whose folder holds `path`. Hidden folders hold only caches."""
         for folder in path.parents:
-            if (folder / JOURNAL).is_dir():
+            if (folder / JOURNAL).is_dir() and cls(folder).pages():
                 return cls(folder)
             if folder.name.startswith(".") and folder.name != "..":
                 break
@@ -43,6 +44,15 @@ class Journal:
 
     def page(self, name: str) -> Path:
         return self.folder / JOURNAL / f"{name}.partial"
+
+    def pages(self) -> list[Path]:
+        return [*(self.folder / JOURNAL).glob("*.partial")]
+
+    def remove(self) -> None:
+        for page in self.pages():
+            page.unlink(missing_ok=True)
+        with suppress(OSError):  # there is none, or the user has a folder of that name
+            (self.folder / JOURNAL).rmdir()
 
     def enter(self, entries: Iterable[tuple[str, str]], page: str | None = None) -> None:
         """Add relative paths with their hashes, by default on this process's own page."""
@@ -54,7 +64,7 @@ class Journal:
     def entries(self) -> dict[str, set[str]]:
         """Every hash that each file has had."""
         found = defaultdict(set)
-        for page in (self.folder / JOURNAL).glob("*.partial"):
+        for page in self.pages():
             for line in page.read_bytes().splitlines():
                 with suppress(ValueError):
                     name, digest = json.loads(line)
@@ -72,7 +82,7 @@ class Journal:
             if present not in written:
                 if digest not in written and written != {UNKNOWN}:
                     raise in_the_way(path, changed=bool(written))
-                log.warning("Kept the changes to %s.", path)
+                log.warning(_KEPT_OLD if written == {UNKNOWN} else "Kept the changes to %s.", path)
                 return False
         self.enter([(name, digest)])
         return True

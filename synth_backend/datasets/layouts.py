@@ -45,6 +45,11 @@ class Layout:
             return None
         return "There is no validation split: the dataset has none, or too few different sources."
 
+    @staticmethod
+    def settings(splits: Collection[str]) -> dict[str, Any]:
+        """What else tells such an export from another, for the record of its job."""
+        return {}
+
     def image_path(self, item: Item) -> Path:
         raise NotImplementedError
 
@@ -111,6 +116,11 @@ class Yolo(Layout):
             "Its scores will be those of pictures that it trained on; for true ones, point `val` "
             "at other pictures."
         )
+
+    @staticmethod
+    def settings(splits: Collection[str]) -> dict[str, Any]:
+        """An export from before splits stood in for each other is another job."""
+        return {} if {TRAIN, VALIDATION} <= {*splits} else {"data.yaml": _yolo_folders(splits)}
 
     def image_path(self, item: Item) -> Path:
         return self.out / "images" / item.split / f"{item.stem}{item.suffix}"

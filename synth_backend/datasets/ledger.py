@@ -1,7 +1,6 @@
 """The ledger of an output folder: which files its job wrote, and the hash of each."""
 
 import json
-import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,8 +40,8 @@ class Ledger:
         """Have every write below the folder entered from now on. `entries` are those so far."""
         if not self._is_open():
             journal = Journal(self.folder)
-            shutil.rmtree(self.folder / JOURNAL, ignore_errors=True)
-            (self.folder / JOURNAL).mkdir(parents=True)
+            journal.remove()
+            (self.folder / JOURNAL).mkdir(parents=True, exist_ok=True)
             journal.enter((name, digest) for name, each in entries.items() for digest in each)
             journal.enter((), page=self.kind)
 
@@ -72,7 +71,7 @@ class Ledger:
 
     def _drop_journal(self) -> None:
         Journal(self.folder).page(self.kind).unlink(missing_ok=True)  # first, in case of a kill
-        shutil.rmtree(self.folder / JOURNAL, ignore_errors=True)
+        Journal(self.folder).remove()
 
 
 def changed_files(folder: Path, entries: Entries, names: Iterable[str] | None = None) -> list[str]:

@@ -151,7 +151,8 @@ class _Claim:
             if visible_files(out) and not overwrite:
                 raise InputError(f"{out} is not empty; choose another --out, or add --overwrite.")
             Ledger(out, kind.name).forget()  # the user may have emptied it of all that shows
-            shutil.rmtree(staging, ignore_errors=True)
+            if kind.marks(staging):
+                shutil.rmtree(staging)
             return out
         changed = self._differences(out)
         if kind.marks(staging) and not self._differences(staging):
@@ -170,6 +171,9 @@ class _Claim:
         require_unchanged(out, old)
         # A name that the earlier job could have written, but did not, need not be written now.
         self._require_room({*old, *kind.matching(out, kind.read(out))})
+        ours = kind.marks(staging) or Journal(staging).pages()
+        if not ours and staging.exists() and visible_files(staging):
+            raise in_the_way(staging, changed=False)
         shutil.rmtree(staging, ignore_errors=True)
         return staging
 

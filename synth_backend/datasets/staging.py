@@ -32,6 +32,8 @@ def move_in(ledger: Ledger, old: Entries, staged: Path, marker: str) -> None:
     out, new = ledger.folder, Ledger(staged, ledger.kind)
     entries = new.entries()
     if entries is None:  # the ledger is the last to move
+        if any(path.is_file() for path in staged.rglob("*")):
+            raise in_the_way(staged, changed=False)
         shutil.rmtree(staged)
         return
     coming = {name for name in entries if (staged / name).exists()}

@@ -51,7 +51,7 @@ class YoloLabel:
                     fires.append(Instance((x, y, width, height), None, score))
                 else:
                     fires.append(rasterised([pixels], size, score))
-        return Annotation(size, fires)
+        return Annotation(size, [fire for fire in fires if fire.box[2] > 0 and fire.box[3] > 0])
 
     def digest(self) -> str:
         return file_hash(self.path) + repr(sorted(self.classes))

@@ -156,7 +156,8 @@ def _require_labels(
         if split not in labelled and split and not _label_folder(image.parent, listing):
             raise InputError(
                 f"the {split} split of {described.source} has no labels, as for {image}; "
-                "copy them again, or give one image an empty text file if none shows fire."
+                "copy them again, take that split out, or, if none of its images shows fire, "
+                "give one an empty text file."
             )
     if described.members:
         unlisted = (image for image in listing.images if image not in members)
