@@ -73,3 +73,18 @@ def test_a_list_of_images_names_no_class_and_a_box_with_no_area_is_no_fire(data)
     (data / "names.txt").write_text("a.png\n")
     (data / "labels/a.txt").write_text("0 0.1 0.1 0 0\n0 0.5 0.5 0.2 0.2\n")
     assert boxes(data) == [(8, 8, 4, 4)]
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_rerun_puts_no_moved_picture_in_two_splits(data, tmp_path, overwrite):
+    out = export_dataset(data, "yolo", tmp_path / "out")
+    for part in ("images", "labels"):
+        (out / part / "train").rename(out / part / "val")
+    with pytest.raises(InputError, match="also be written to the train split"):
+        export_dataset(data, "yolo", out, overwrite=overwrite)
+    assert not (out / "images" / "train").exists()
+
+
+def test_a_dataset_is_not_exported_into_itself(data):
+    with pytest.raises(InputError, match="is the input"):
+        export_dataset(data, "voc", data, overwrite=True)

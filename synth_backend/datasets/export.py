@@ -12,7 +12,7 @@ from ..parallel import threaded_map
 from ..progress import Progress, console_progress
 from .annotation import Annotation, Size
 from .example import Example
-from .exported import EXPORT, picture_notes
+from .exported import EXPORT, picture_notes, require_unmoved
 from .files import content_hash, files_hash, write_bytes
 from .images import encode_image, is_plain, opened, read_image, size_of
 from .labelled import Dataset, manifest_rows
@@ -42,6 +42,8 @@ def export_dataset(
     """
     require_choice("--format", format, LAYOUTS)
     dataset, out = Dataset.open(Path(source), fire_class), Path(out)
+    if out.resolve() == dataset.folder.resolve():
+        raise InputError(f"{out} is the input; choose another --out.")
     plumes = _smoke_masks(dataset) if smoke else {}
     splitter = Splitter([*dataset.examples.values()])
     examples = dict(zip(dataset.examples, splitter.examples, strict=True))
@@ -68,6 +70,8 @@ def export_dataset(
         log.warning("%d of these masks were guessed from colour.", dataset.guessed)
     notes |= picture_notes({stems[name]: example for name, example in examples.items()})
     names = list(stems.values())
+    if format.startswith("yolo"):
+        require_unmoved(out, {stems[n]: e.split for n, e in examples.items()}, overwrite)
     with claimed(
         out, EXPORT, job, overwrite=overwrite, inputs=dataset.inputs, names=names, notes=notes
     ) as folder:

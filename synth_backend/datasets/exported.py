@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..provenance import RealFire, inherited
 from .example import Example
 from .files import visible_files
+from .journal import UNKNOWN
 from .output import OutputFormat
 from .splits import SPLITS
 
@@ -34,6 +35,20 @@ def picture_notes(examples: Mapping[str, Example]) -> dict[str, Any]:
     return {
         "pictures": {stem: {"split": e.split, "sources": e.sources} for stem, e in examples.items()}
     }
+
+
+def require_unmoved(out: Path, splits: Mapping[str, str | None], overwrite: bool) -> None:
+    """Refuse to write a picture again that the user has moved: it would be in two splits."""
+    written = EXPORT.written(out)
+    for split in SPLITS if written else ():
+        for path in sorted((out / "images" / split).glob("*")):
+            digests = written.get(path.relative_to(out).as_posix())
+            ours = digests and (overwrite or digests != {UNKNOWN})
+            if not ours and (meant := splits.get(path.stem, split)) != split:
+                raise InputError(
+                    f"{path} would also be written to the {meant} split; "
+                    "move it back there, or choose another --out."
+                )
 
 
 def as_exported(
