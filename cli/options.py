@@ -103,6 +103,12 @@ steps = click.option("--steps", type=int, help="Train for this many steps.")
 minutes = click.option("--minutes", type=float, help="Train for this long.  [default: 15]")
 batch = click.option("--batch", type=int, help="Samples in each step, on each rank.")
 learning_rate = click.option("--learning-rate", type=float, help="At its peak.")
+loaders = click.option(
+    "--workers",
+    type=int,
+    help="Processes that make samples; 0 for none.  "
+    "[default: 0 on a CPU, else up to 12, as cores and memory allow]",
+)
 device = click.option("--device", help="cpu, cuda, cuda:1 or mps.  [default: the best one found]")
 blend = click.option(
     "--blend",
@@ -115,7 +121,7 @@ negatives = click.option("--negatives", type=float, help="Share of samples with 
 
 def training(command: Callable[..., None]) -> Callable[..., None]:
     """The options of every command that trains."""
-    for option in (overwrite, device, seed, learning_rate, batch, minutes, steps):
+    for option in (overwrite, loaders, device, seed, learning_rate, batch, minutes, steps):
         command = option(command)
     return command
 

@@ -67,6 +67,7 @@ def train(
     learning_rate: float | None = None,
     seed: int = 0,
     device: str | None = None,
+    workers: int | None = None,
     compile: bool = False,
     overwrite: bool = False,
 ) -> Path:
@@ -131,7 +132,8 @@ def train(
     sources = [Path(path) for path in (flames, backgrounds, init) if path]
     sources += [path for dataset in opened for path in dataset.inputs]
     real_fire = inherited([*data.ancestry, origin.get("real_fire", "none")])
-    run = Run(out, job, {**about, "seen": sorted(data.seen)}, real_fire, sources, overwrite)
+    about = {**about, "seen": sorted(data.seen)}
+    run = Run(out, job, about, real_fire, sources, overwrite, workers)
     fit(SegmentationTask(network.to(hardware), data, plan.learning_rate), plan, run, hardware)
     return out
 

@@ -1,11 +1,15 @@
 """How many processes make a run's samples, and what they may hold."""
 
+import numpy as np
 import pytest
 import torch
+from helpers import TINY
 from hypothesis import given
 from hypothesis import strategies as st
 
 from synth_backend import parallel
+from synth_backend.cache import ArrayCache
+from synth_backend.refine.pairs.make import make_pairs
 from synth_backend.training import loading
 
 CPU, CUDA, MB, GB = torch.device("cpu"), torch.device("cuda"), 1 << 20, 1 << 30
@@ -38,3 +42,48 @@ def test_a_containers_limit_counts(monkeypatch, tmp_path, text, limited):
     (tmp_path / "memory.max").write_text(text)
     monkeypatch.setattr(parallel, "_CGROUP_LIMITS", [tmp_path / "memory.max", tmp_path / "none"])
     assert (parallel.free_memory() == MB) == limited
+
+
+def test_a_loaders_caches_share_its_budget(monkeypatch):
+    caches = ArrayCache(300 * MB), ArrayCache(100 * MB)
+
+    def megabytes_kept(_):
+        for key in range(50):
+            for cache in caches:
+                cache.put(key, np.empty(MB - 1000, np.uint8))
+        return (np.array([sum(bool(cache.get(key)) for key in range(50)) for cache in caches]),)
+
+    monkeypatch.setattr(loading, "cache_bytes", lambda _: 40 * MB)
+    stream = loading.batches(megabytes_kept, 1, 0, CPU, workers=1)
+    assert next(stream)[0].tolist() == [[30, 10]]
+    stream.close()
+    assert megabytes_kept(0)[0].tolist() == [50, 50]
+
+
+@pytest.mark.parametrize("command", ["train", "train-refiner", "train-placer"])
+def test_workers_reach_the_loader_and_make_no_other_job(
+    run, refused, monkeypatch, cut_data, pairs, tmp_path, command
+):
+    asked = []
+
+    def stop(*_, num_workers, **__):
+        asked.append(num_workers)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(loading, "DataLoader", stop)
+    words = {
+        "train": [cut_data, "--encoder", TINY["encoder"]],
+        "train-refiner": [pairs, "--method", "fgl"],
+        "train-placer": [pairs],
+    }[command]
+    words = [command, *words, "--out", tmp_path / "run", "--device", "cpu", "--workers"]
+    assert "--workers is -1" in refused(*words, -1) and not (tmp_path / "run").exists()
+    for workers in (3, 0):
+        with pytest.raises(SystemExit, match="130"):
+            run(*words, workers)
+    assert asked == [3, 0]
+
+
+@pytest.fixture(scope="module")
+def pairs(cut_data, tmp_path_factory):
+    return make_pairs(tmp_path_factory.mktemp("pairs"), photos=cut_data, workers=1)
