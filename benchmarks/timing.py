@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from synth_backend.parallel import keep_freed_memory
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -59,6 +61,7 @@ def _call(note: Path) -> None:
     function, arguments, keywords = pickle.loads(note.read_bytes())
     module, name = function.split(":")
     call: Callable[..., object] = getattr(importlib.import_module(module), name)
+    keep_freed_memory()  # as the command line does; the baselines get it too
     started = time.perf_counter()
     result = call(*arguments, **keywords)
     note.write_text(str(result if isinstance(result, float) else time.perf_counter() - started))

@@ -13,7 +13,7 @@ import tomli_w
 from wheel.wheelfile import WheelFile
 
 import synth_backend
-from synth_backend.datasets.files import atomic
+from synth_backend.datasets.sealed import SEAL, require_replaceable, write_sealed
 from synth_backend.errors import InputError, require_choice
 
 # Blender's name for each platform, and the wheel tags that run on it.
@@ -47,6 +47,7 @@ REQUIREMENTS = (
 )
 _BACKEND_PARTS = (".", "compose", "datasets", "flames")  # none imports torch
 _MANIFEST = "blender_manifest.toml"
+_SIGNATURE = b"in_scene.py"  # a zip holds its files' names as they are
 _NOTICE = """\
 This extension is under GPL-3.0-or-later; see LICENSE. The packages in wheels/ keep their own
 licences, whose texts are inside each wheel.
@@ -70,12 +71,13 @@ def build_addon(out: Path | str, platform: str | None = None, python: str = "3.1
     require_choice("--python", python, PYTHONS)
     if out.suffix.lower() != ".zip" or out.is_dir():
         raise InputError(f"--out is {out}; give a file name that ends in .zip.")
-    if out.exists() and not (zipfile.is_zipfile(out) and zipfile.Path(out, "in_scene.py").exists()):
-        raise InputError(f"{out} is not an earlier build; choose another --out.")
+    require_replaceable(out, _SIGNATURE)
     package = Path(__file__).parent
-    with tempfile.TemporaryDirectory(prefix="flamesynth-") as scratch, atomic(out) as partial:
+    with tempfile.TemporaryDirectory(prefix="flamesynth-") as scratch:
+        partial = Path(scratch) / out.name
         wheels = [*_download_wheels(Path(scratch), platform, python), _backend_wheel(Path(scratch))]
         with zipfile.ZipFile(partial, "w") as archive:
+            archive.comment = SEAL.encode()
             archive.writestr(_MANIFEST, _manifest(platform, python, wheels))
             archive.writestr("NOTICE", _NOTICE + "".join(map(_licence_line, wheels)))
             for path in [package / "LICENSE", *sorted(package.glob("*.py"))]:
@@ -85,6 +87,7 @@ def build_addon(out: Path | str, platform: str | None = None, python: str = "3.1
                 archive.write(wheel, f"wheels/{wheel.name}")
         if partial.stat().st_size > MAX_BYTES:
             raise InputError(f"the wheels for {platform} now exceed {MAX_BYTES:,} bytes.")
+        write_sealed(out, partial.read_bytes(), _SIGNATURE)
     return out
 
 

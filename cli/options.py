@@ -9,10 +9,14 @@ import click
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
+_MEANT_TO_ADD = ("at", "height", "ignite_at", "preset", "format")
 
 
 class Commands(click.Group):
-    """A group whose commands refuse two values for one option, where click would keep the last."""
+    """A group whose commands never drop one of two values for an option in silence, as click would.
+
+    Two inputs or two fires are refused, as both were meant. A later setting overrides an earlier.
+    """
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -41,8 +45,10 @@ def _refuse_repeats(command: click.Command, args: list[str]) -> None:
         texts = dict.fromkeys(text for flag in flags for text in seen[flag])
         repeated = len(texts) > 1 and not option.multiple
         if repeated and len({option.type(text, option) for text in texts}) > 1:
-            shown = " and as ".join(texts)
-            raise click.UsageError(f"{flags[0]} is given as {shown}; it takes one value.")
+            given = f"{flags[0]} is given as {' and as '.join(texts)}"
+            if option.type is EXISTING or option.name in _MEANT_TO_ADD:
+                raise click.UsageError(f"{given}; it takes one value.")
+            click.echo(f"{given}; the last is used.", err=True)
 
 
 class Pair(click.ParamType):
@@ -74,7 +80,7 @@ POINT = Pair("X,Y", ",", float, "0.5,0.8")
 
 out = click.option("--out", type=PATH, required=True, help="Folder to write.")
 overwrite = click.option(
-    "--overwrite", is_flag=True, help="Replace what a different job wrote there."
+    "--overwrite", is_flag=True, help="Do the work again, and replace what an earlier job wrote."
 )
 seed = click.option("--seed", type=int, help="The same seed gives the same result.  [default: 0]")
 workers = click.option("--workers", type=int, help="Processes to use.  [default: one per core]")

@@ -132,7 +132,9 @@ def train(
     sources = [Path(path) for path in (flames, backgrounds, init) if path]
     sources += [path for dataset in opened for path in dataset.inputs]
     real_fire = inherited([*data.ancestry, origin.get("real_fire", "none")])
-    about = {**about, "seen": sorted(data.seen)}
+    # With no validation split, the starting run's threshold stays.
+    validated = sorted(data.validated or origin.get("validated", ()))
+    about |= {"seen": sorted(data.seen), "validated": validated}
     run = Run(out, job, about, real_fire, sources, overwrite, workers)
     fit(SegmentationTask(network.to(hardware), data, plan.learning_rate), plan, run, hardware)
     return out

@@ -132,6 +132,11 @@ def test_a_video_that_was_trained_on_is_noted(score, trained, backgrounds, tmp_p
     assert "3 of 4 images" in note and "trained on" in note
 
 
+def test_a_run_lists_its_validation_split(trained):
+    _, about = read_tensors(trained / "weights.safetensors")
+    assert about["validated"] and {*about["validated"]}.isdisjoint(about["seen"])
+
+
 @pytest.mark.parametrize(("sure", "notes"), [(0, 0), (1.5, 1)])
 def test_pictures_that_set_the_threshold_are_noted(
     score, trained, backgrounds, tmp_path, sure, notes

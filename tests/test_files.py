@@ -65,6 +65,11 @@ def test_masks_in_any_form_read_alike(tmp_path, name, image):
     assert iou(read_mask(tmp_path / name), MASK) > 0.99
 
 
+def test_a_mask_of_floats_below_one_is_not_empty(tmp_path):
+    Image.fromarray(MASK * np.float32(0.9)).save(tmp_path / "mask.tiff")
+    assert (read_mask(tmp_path / "mask.tiff") == MASK).all()
+
+
 def test_a_mask_with_two_classes_is_refused(tmp_path):
     Image.fromarray((MASK * np.where(np.arange(64) < 30, 1, 2)).astype(np.uint8)).save(
         tmp_path / "a.png"

@@ -55,8 +55,11 @@ def test_paste_refuses_what_it_would_ignore(refused, pasting, tmp_path, line, co
     assert not (tmp_path / "out").exists()
 
 
-def test_every_command_refuses_two_values(refused, tmp_path):
-    assert "--seed is given as 1 and as 2" in refused("render", "--seed", 1, "--seed", 2)
+def test_no_command_drops_one_of_two_values_in_silence(refused, tmp_path, capsys):
+    twice = ("--backgrounds", tmp_path, "--backgrounds", tmp_path.parent)
+    assert "it takes one value" in refused("train", *twice)
+    refused("render", "--seed", 1, "--seed", 2)
+    assert "--seed is given as 1 and as 2; the last is used" in capsys.readouterr().err
     assert "opposites" in refused("import-footage", tmp_path, "--real", "--synthetic")
 
 

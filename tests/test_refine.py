@@ -280,7 +280,8 @@ def test_refine_keeps_labels_and_fire_free_images_and_can_be_repeated(run, proje
     before, after, again = (
         tree(folder) for folder in (project / "data", tmp_path / "once", tmp_path / "twice")
     )
-    changed = {name for name in before if before[name] != after[name]} - {"dataset.json"}
+    changed = {name for name in before if before[name] != after[name]}
+    changed -= {"dataset.json", ".flamesynth-dataset.ledger"}
     assert changed == {
         f"images/{row['id']}.jpg" for row in manifest(project / "data") if row["boxes"]
     }

@@ -43,7 +43,7 @@ def test_a_report_stands_alone_and_keeps_names_as_text(run, refused, library, tm
     assert "a&amp;b &#39;c&#39;" in page and "a&b" not in page
     assert {link[:11] for link in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:image/"}
     (tmp_path / "mine.html").write_text("mine")
-    assert "not a flamesynth report" in refused("inspect", library, "--out", tmp_path / "mine.html")
+    assert "not made by" in refused("inspect", library, "--out", tmp_path / "mine.html")
 
 
 def test_a_comparison_finds_a_set_nearest_to_itself(run, library, backgrounds, tmp_path):

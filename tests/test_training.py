@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from segmentation.detector import Detector
-from segmentation.feeds import FileFeed
+from segmentation.feeds import Cropper, FileFeed
 from segmentation.metrics import Counts, scores
 from segmentation.mixture import Mixture
 from segmentation.model import Architecture, Segmenter
@@ -67,7 +67,7 @@ def test_predict_takes_any_size_and_matches_evaluate(run, trained, cut_data, tmp
 
 def test_predict_never_replaces_labels(refused, trained, cut_data):
     before = tree(cut_data)
-    assert "not made by" in refused(
+    assert "pass for true labels" in refused(
         "predict", trained, cut_data / "images", "--out", cut_data, "--overwrite"
     )
     assert tree(cut_data) == before
@@ -260,7 +260,9 @@ def test_calibration_silences_a_speck_that_only_a_close_look_sees(tmp_path):
         write_mask(tmp_path / "masks" / f"{number}.png", image[..., 0] > 200)
     examples = list(Dataset.open(tmp_path).examples.values())
     data = Mixture(64, 64, 0)
-    data.feeds.append((FileFeed({"train": examples, "val": examples}, 64, 64, 0, False), 1))
+    data.feeds.append(
+        (FileFeed({"train": examples, "val": examples}, Cropper(64, 64), 0, False), 1)
+    )
     model = Segmenter(Architecture("unet", TINY["encoder"], 64), pretrained=False)
     model.see = lambda images: [Sight(torch.tensor(i[..., 0] / 20 - 4).float()) for i in images]
     SegmentationTask(model, data, 1e-3).review(tmp_path / "run", final=True)

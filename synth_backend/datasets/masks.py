@@ -114,7 +114,7 @@ def _classes(path: Path) -> tuple[str, dict[str, np.ndarray]]:
     if values.ndim == 3 and (values[..., 1:] == values[..., :1]).all():
         kind, values = "grey", values[..., 0]
     level = values.max(axis=2) if values.ndim == 3 else values
-    peak, classes = int(level.max()), {"": np.zeros(level.shape, bool)}
+    peak, classes = float(level.max()), {"": np.zeros(level.shape, bool)}
     if lossy and 0 < peak < _JPEG_RIPPLE:
         raise InputError(f"{path} is a JPEG mask too faint to read; save masks as PNG.")
     if not peak:
@@ -147,7 +147,7 @@ def _soft_classes(values: np.ndarray, marked: np.ndarray) -> dict[str, np.ndarra
 
 
 def _name(value: np.ndarray) -> str:
-    return ",".join(map(str, np.atleast_1d(value).astype(int).tolist()))
+    return ",".join(map(str, np.ceil(np.atleast_1d(value)).astype(int).tolist()))
 
 
 def _values(image: Image.Image) -> tuple[str, np.ndarray]:
