@@ -16,13 +16,14 @@ from segmentation.model import load_segmenter
 from segmentation.regions import confident_regions
 from segmentation.train import train
 from synth_backend.datasets.annotation import Annotation
-from synth_backend.datasets.images import resized, size_of, write_image, write_mask
 from synth_backend.datasets.labelled import manifest_rows
 from synth_backend.datasets.sheets import PREDICTION, outlined
-from synth_backend.datasets.videos import Video, video_writer
 from synth_backend.datasets.writing import DATASET
 from synth_backend.refine.relighter import Relighter
 from synth_backend.refine.subjects import Rebuilder, of_shot
+from synth_backend.resizing import resized, size_of
+from synth_backend.storage.images import write_image, write_mask
+from synth_backend.storage.videos import Video, video_writer
 from synth_backend.training import harness
 from synth_backend.training.device import choose_device
 

@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from synth_backend.compose.recipe import Framing
-from synth_backend.datasets.images import encode_image, image_files, read_image, resized, size_of
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.writing import PARTS
 from synth_backend.parallel import parallel_map
+from synth_backend.resizing import resized, size_of
+from synth_backend.storage.images import encode_image
+from synth_backend.storage.media import image_files
 
 
 def copy_with_labels(backgrounds: Path, out: Path, size: tuple[int, int], count: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from segmentation.model import MODELS
 from segmentation.train import train
-from synth_backend.datasets.images import write_image
+from synth_backend.storage.images import write_image
 
 from .real import default_flames, print_row, scored
 

@@ -11,11 +11,11 @@ import torch
 from torch import nn
 
 from synth_backend.compose.dice import Dice
-from synth_backend.datasets.images import resized
 from synth_backend.datasets.splits import TRAIN
+from synth_backend.pairs.store import PairSet
 from synth_backend.refine.model import planes
 from synth_backend.refine.networks.critics import adversarial, patch_critic
-from synth_backend.refine.pairs.store import PairSet
+from synth_backend.resizing import resized
 from synth_backend.training.budget import Budget
 from synth_backend.training.device import choose_device
 from synth_backend.training.harness import Plan, Run, fit

@@ -13,17 +13,20 @@ import numpy as np
 from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.dice import Dice
-from synth_backend.compose.placing import Prospects
+from synth_backend.compose.placing import PlacementMap
 from synth_backend.compose.recipe import Framing
 from synth_backend.compose.site import Site
 from synth_backend.datasets.backgrounds import Backgrounds
-from synth_backend.datasets.images import image_files, read_image, resized, size_of, write_image
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.sheets import contact_sheet, heated
 from synth_backend.datasets.splits import TRAIN, VALIDATION
 from synth_backend.flames.library import read_library
+from synth_backend.pairs.store import PairSet, StoredPair
 from synth_backend.placement.placer import OspPlacer
 from synth_backend.placement.train import train_placer
-from synth_backend.refine.pairs.store import PairSet, StoredPair
+from synth_backend.resizing import resized, size_of
+from synth_backend.storage.images import write_image
+from synth_backend.storage.media import image_files
 
 from .real import default_flames, print_row, real_pairs
 
@@ -48,9 +51,9 @@ def truth(pair: StoredPair) -> tuple[Stance, float]:
     return (x + width / 2, y + height, height), width / height
 
 
-def likeliest(prospects: Prospects, shape: float) -> list[Stance]:
+def likeliest(placement_map: PlacementMap, shape: float) -> list[Stance]:
     """The boxes of the most confident cells, after non-maximum suppression."""
-    kept, maps = [], prospects.maps
+    kept, maps = [], placement_map.maps
     for cell in np.argsort(-maps[..., 0], axis=None):
         row, column = divmod(int(cell), maps.shape[1])
         y = (row + 0.5) / len(maps)

@@ -23,17 +23,20 @@ from synth_backend.compose.paste import paste
 from synth_backend.compose.recipe import Camera, Lighting
 from synth_backend.compose.sprites import Patch
 from synth_backend.datasets.annotation import Annotation, Instance, grouped
-from synth_backend.datasets.images import image_files, read_image, resized, write_image
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.sheets import contact_sheet
 from synth_backend.datasets.splits import TRAIN, VALIDATION
+from synth_backend.pairs.region import Region
+from synth_backend.pairs.store import PairSet, StoredPair
 from synth_backend.quality.distances import frechet_distance, kernel_distance
 from synth_backend.quality.features import inception_features
 from synth_backend.quality.specimens import measure
-from synth_backend.refine.pairs.store import PairSet, StoredPair
 from synth_backend.refine.refine import refine
-from synth_backend.refine.region import Region
 from synth_backend.refine.relighter import Relighter
 from synth_backend.refine.train import train_refiner
+from synth_backend.resizing import resized
+from synth_backend.storage.images import write_image
+from synth_backend.storage.media import image_files
 from synth_backend.training.device import autocast, choose_device
 from synth_backend.training.pretrained import IMAGENET_MEAN, IMAGENET_STD
 from synth_backend.training.weights import read_tensors

@@ -13,10 +13,13 @@ from pathlib import Path
 
 import click
 
-from synth_backend.datasets.images import image_files, read_image, resized, write_image
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.panoramas import write_panorama_views
 from synth_backend.flames.cycles import has_blender
 from synth_backend.flames.presets import PRESETS
+from synth_backend.resizing import resized
+from synth_backend.storage.images import write_image
+from synth_backend.storage.media import image_files
 
 from .timing import Timing, timed, timed_call, timed_command
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from synth_backend.datasets.files import content_hash, parse_versioned
 from synth_backend.flames.sources import Source, Surface, shaped_source
 from synth_backend.flames.spec import SOLVER_VERSION, FlameSpec
 from synth_backend.progress import Progress, console_progress
+from synth_backend.storage.files import parse_versioned
+from synth_backend.storage.hashes import content_hash
 
 _KEY, _FORMAT, _VERSION = "flamesynth", "flamesynth-scene-flame", 1
 _DETAIL = (384, 384)  # the picture size at which a baked flame is sharp

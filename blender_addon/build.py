@@ -13,8 +13,8 @@ import tomli_w
 from wheel.wheelfile import WheelFile
 
 import synth_backend
-from synth_backend.datasets.sealed import SEAL, require_replaceable, write_sealed
 from synth_backend.errors import InputError, require_choice
+from synth_backend.storage.sealed import SEAL, require_replaceable, write_sealed
 
 # Blender's name for each platform, and the wheel tags that run on it.
 PLATFORMS = {
@@ -45,7 +45,8 @@ REQUIREMENTS = (
     "tomli-w>=1",
     "tqdm>=4.66",
 )
-_BACKEND_PARTS = (".", "compose", "datasets", "flames")  # none imports torch
+# None of these imports torch.
+_BACKEND_PARTS = ("*.py", "compose/**/*.py", "datasets/**/*.py", "flames/*.py", "storage/*.py")
 _MANIFEST = "blender_manifest.toml"
 _SIGNATURE = b"in_scene.py"  # a zip holds its files' names as they are
 _NOTICE = """\
@@ -148,7 +149,7 @@ def _backend_wheel(folder: Path) -> Path:
     about = f"Name: flamesynth-backend\nVersion: {version}\nLicense: Apache-2.0\n"
     with WheelFile(path, "w") as wheel:
         for part in _BACKEND_PARTS:
-            for module in sorted((source / part).glob("*.py")):
+            for module in sorted(source.glob(part)):
                 wheel.write(str(module), module.relative_to(source.parent).as_posix())
         wheel.writestr(f"{wheel.dist_info_path}/METADATA", f"Metadata-Version: 2.1\n{about}")
         licence = distribution("flamesynth").read_text("licenses/LICENSE")

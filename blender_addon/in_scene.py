@@ -13,8 +13,6 @@ import bpy
 import numpy as np
 from mathutils import Euler, Matrix, Vector
 
-from synth_backend.datasets.files import write_json_lines
-from synth_backend.datasets.output import claimed
 from synth_backend.datasets.splits import TRAIN
 from synth_backend.datasets.writing import DATASET, MANIFEST, DatasetWriter, Sample
 from synth_backend.errors import InputError, require_range
@@ -22,6 +20,8 @@ from synth_backend.flames.layers import on_solid
 from synth_backend.flames.presets import varied
 from synth_backend.limits import MAX_SEED
 from synth_backend.progress import Progress
+from synth_backend.storage.files import write_json_lines
+from synth_backend.storage.output import claimed
 
 from .baked import SceneFlame, is_flame
 from .labels import render_labels

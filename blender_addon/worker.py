@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from synth_backend.datasets.files import atomic, write_json
 from synth_backend.errors import InputError
 from synth_backend.flames.cycles import STATUS_FILE
 from synth_backend.flames.spec import FlameSpec
 from synth_backend.parallel import exit_with_parent
+from synth_backend.storage.files import atomic, write_json
 
 Item = TypeVar("Item")
 

@@ -12,13 +12,13 @@ import cv2
 
 from synth_backend.compose.compositor import Compositor
 from synth_backend.datasets.backgrounds import Backgrounds
-from synth_backend.datasets.files import write_bytes
-from synth_backend.datasets.images import encode_image
 from synth_backend.datasets.sheets import LABEL, contact_sheet, outlined
 from synth_backend.flames.fire import Fire
 from synth_backend.flames.layers import on_solid
 from synth_backend.flames.library import read_library
 from synth_backend.flames.presets import PRESETS
+from synth_backend.storage.files import write_bytes
+from synth_backend.storage.images import encode_image
 
 FOLDER = Path(__file__).with_suffix("")
 

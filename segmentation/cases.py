@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from synth_backend.datasets.images import write_image
 from synth_backend.datasets.sheets import LABEL, PREDICTION, contact_sheet, fitted, outlined
+from synth_backend.storage.images import write_image
 
 _CASES, _TILE = 24, (320, 240)
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from synth_backend.datasets.example import Example
-from synth_backend.datasets.files import file_hash
 from synth_backend.datasets.splits import source_file
-from synth_backend.datasets.videos import Video
+from synth_backend.storage.hashes import file_hash
+from synth_backend.storage.videos import Video
 
 from .metrics import FALSE_ALARM_PERCENTS
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from synth_backend.datasets.annotation import Annotation, Instance, Size, grouped
-from synth_backend.datasets.images import resized, resized_mask, scaled_to, size_of
+from synth_backend.resizing import resized, resized_mask, scaled_to, size_of
 
 from .model import Segmenter
 from .networks.interface import Sight

@@ -9,14 +9,16 @@ from typing import Any
 from synth_backend.datasets.annotation import Annotation
 from synth_backend.datasets.classes import shared
 from synth_backend.datasets.example import Example
-from synth_backend.datasets.files import content_hash, visible_files, write_json
-from synth_backend.datasets.images import named_media, size_of
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.masks import MaskFile
-from synth_backend.datasets.output import OutputFormat, claimed
-from synth_backend.datasets.videos import Video, is_video
 from synth_backend.errors import InputError, require_choice, require_range
 from synth_backend.progress import Progress, console_progress
+from synth_backend.resizing import size_of
+from synth_backend.storage.files import visible_files, write_json
+from synth_backend.storage.hashes import content_hash
+from synth_backend.storage.media import named_media
+from synth_backend.storage.output import OutputFormat, claimed
+from synth_backend.storage.videos import Video, is_video
 
 from .alarms import HOLD, false_alarm_rates
 from .caveats import calibrated_on, caveats, sharing

@@ -12,9 +12,9 @@ from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.dice import Dice
 from synth_backend.datasets.backgrounds import Backgrounds, by_file, spaced
 from synth_backend.datasets.example import Example
-from synth_backend.datasets.files import content_hash
-from synth_backend.datasets.images import resized, resized_numbers, scaled_to
 from synth_backend.datasets.splits import TRAIN, VALIDATION, source_file
+from synth_backend.resizing import resized, resized_numbers, scaled_to
+from synth_backend.storage.hashes import content_hash
 
 Crop = tuple[np.ndarray, np.ndarray]  # (S, S, 3) uint8 sRGB and (S, S) uint8 instance numbers
 

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 from synth_backend.datasets.coco import CocoLabel
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.labelled import MASK_SUFFIXES
-from synth_backend.datasets.videos import Video, frame_name
 from synth_backend.errors import InputError
+from synth_backend.storage.videos import Video, frame_name
 
 Key = tuple[Path, int | None]  # a picture's file, or a video and the frame's number
 _Alias = tuple[str, str]  # a kind of name, and the name

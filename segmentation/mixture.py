@@ -14,11 +14,11 @@ from synth_backend.compose.compositor import Compositor
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.origins import origin
 from synth_backend.datasets.splits import TRAIN, VALIDATION, Fingerprint, resembling, source_file
 from synth_backend.datasets.splitting import Splitter
 from synth_backend.errors import InputError
 from synth_backend.provenance import RealFire
+from synth_backend.storage.origins import origin
 
 from .feeds import BackgroundFeed, Crop, Cropper, Feed, FileFeed, StreamFeed
 

@@ -10,8 +10,8 @@ import torch
 from segmentation_models_pytorch.encoders import TimmUniversalEncoder
 from torch import nn
 
-from synth_backend.datasets.images import resized, scaled_to
 from synth_backend.errors import InputError, require_choice
+from synth_backend.resizing import resized, scaled_to
 from synth_backend.training.depthwise import speed_up_depthwise
 from synth_backend.training.device import autocast
 from synth_backend.training.pretrained import IMAGENET_MEAN, IMAGENET_STD, downloading

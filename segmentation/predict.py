@@ -8,22 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from synth_backend.datasets.files import atomic, file_hash, files_hash
-from synth_backend.datasets.images import (
-    UndecodableError,
-    decodable,
-    named_media,
-    read_image,
-    write_image,
-    write_mask,
-)
+from synth_backend.datasets.images import decodable, read_image
 from synth_backend.datasets.labelled import is_dataset
-from synth_backend.datasets.output import OutputFormat, claimed
 from synth_backend.datasets.sheets import PREDICTION, outlined
-from synth_backend.datasets.videos import Video, frame_name, is_video, video_writer
 from synth_backend.errors import InputError
-from synth_backend.parallel import ahead, behind
+from synth_backend.parallel import background_writer, prefetch
 from synth_backend.progress import Progress, console_progress
+from synth_backend.storage.decoding import UndecodableError
+from synth_backend.storage.files import atomic
+from synth_backend.storage.hashes import file_hash, files_hash
+from synth_backend.storage.images import write_image, write_mask
+from synth_backend.storage.media import named_media
+from synth_backend.storage.output import OutputFormat, claimed
+from synth_backend.storage.videos import Video, frame_name, is_video, video_writer
 from synth_backend.training.weights import weights_path
 
 from .predictor import Predictor
@@ -110,8 +107,8 @@ def _predict_images(
         write_image(out / "overlays" / f"{name}.jpg", outlined(image, mask, PREDICTION))
         write_mask(out / "masks" / f"{name}.png", mask)
 
-    with behind(write, 1) as write_later:
-        for name, image in progress(ahead(decodable(pending, total), 1), len(pending), "image"):
+    with background_writer(write, 1) as write_later:
+        for name, image in progress(prefetch(decodable(pending, total), 1), len(pending), "image"):
             write_later(name, image, predictor(image))
 
 

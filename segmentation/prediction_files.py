@@ -9,10 +9,10 @@ from typing import Any
 from synth_backend.datasets.coco import CocoLabel, coco_files, coco_results
 from synth_backend.datasets.darknet import CLASS_LIST
 from synth_backend.datasets.example import Label
-from synth_backend.datasets.files import visible_files
-from synth_backend.datasets.images import IMAGE_SUFFIXES, named_files, named_images
 from synth_backend.datasets.yolo import YoloLabel, is_label, result_names
 from synth_backend.errors import InputError
+from synth_backend.storage.files import visible_files
+from synth_backend.storage.media import IMAGE_SUFFIXES, named_files, named_images
 
 from .predicted_classes import PredictedClasses
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from synth_backend.datasets.annotation import Annotation, Size
-from synth_backend.datasets.images import size_of
 from synth_backend.errors import require_range
 from synth_backend.limits import MAX_SAMPLE_SIDE
 from synth_backend.parallel import cores, threaded_map
+from synth_backend.resizing import size_of
 from synth_backend.training.device import (
     choose_device,
     for_inference,

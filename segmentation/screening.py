@@ -9,12 +9,12 @@ import numpy as np
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset, is_dataset, manifest_rows
-from synth_backend.datasets.origins import origin
 from synth_backend.datasets.sheets import PREDICTION, fitted, outlined
 from synth_backend.errors import InputError
 from synth_backend.flames.clip import CLIP_FILE
 from synth_backend.progress import Progress, console_progress
 from synth_backend.quality.specimens import THUMBNAIL, Screening, Suspect
+from synth_backend.storage.origins import origin
 
 from .predictor import Predictor
 

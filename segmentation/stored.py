@@ -8,10 +8,11 @@ import numpy as np
 
 from synth_backend.datasets.annotation import Annotation, Instance, Size, grouped
 from synth_backend.datasets.example import Example, Label
-from synth_backend.datasets.images import read_values, size_of
 from synth_backend.datasets.masks import MaskFile
 from synth_backend.datasets.yolo import has_rows, is_label
 from synth_backend.errors import InputError
+from synth_backend.resizing import size_of
+from synth_backend.storage.images import read_values
 
 from .matching import Key, Matcher, PictureSet
 from .predicted_classes import PredictedClasses

@@ -10,11 +10,11 @@ import numpy as np
 
 from synth_backend.datasets.annotation import Annotation
 from synth_backend.datasets.example import Example
-from synth_backend.datasets.images import size_of
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.videos import Video
-from synth_backend.parallel import ahead
+from synth_backend.parallel import prefetch
 from synth_backend.progress import Progress
+from synth_backend.resizing import size_of
+from synth_backend.storage.videos import Video
 
 from .alarms import FireFreeTime, false_alarm_rates, first_detection
 from .cases import Cases
@@ -147,4 +147,4 @@ class Tally:
 
 
 def _read(examples: Mapping[str, Example]) -> Iterator[_Labelled]:
-    return ahead(((example.image, None), *example.read()) for example in examples.values())
+    return prefetch(((example.image, None), *example.read()) for example in examples.values())

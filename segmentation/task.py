@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from synth_backend.datasets.annotation import Annotation
-from synth_backend.datasets.images import size_of, write_image
 from synth_backend.datasets.sheets import LABEL, PREDICTION, contact_sheet, outlined
 from synth_backend.datasets.splits import TRAIN, VALIDATION
+from synth_backend.resizing import size_of
+from synth_backend.storage.images import write_image
 from synth_backend.training.curves import Row
 from synth_backend.training.harness import Update
 from synth_backend.training.loading import Batch, gathered

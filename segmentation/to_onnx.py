@@ -10,9 +10,9 @@ import onnxscript  # noqa: F401  (torch's exporter needs it)
 import torch
 from torch import nn
 
-from synth_backend.datasets.hashes import file_hash
-from synth_backend.datasets.sealed import SEAL, require_replaceable, write_sealed
 from synth_backend.errors import InputError
+from synth_backend.storage.hashes import file_hash
+from synth_backend.storage.sealed import SEAL, require_replaceable, write_sealed
 from synth_backend.training.weights import weights_path
 
 from .model import STRIDE, Segmenter, load_segmenter

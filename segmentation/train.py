@@ -15,12 +15,12 @@ from synth_backend.compose.placing import Placer
 from synth_backend.compose.site import Site
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.classes import shared
-from synth_backend.datasets.files import file_hash
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.splits import VALIDATION
 from synth_backend.errors import InputError, require_range
 from synth_backend.flames.library import read_library
 from synth_backend.provenance import inherited
+from synth_backend.storage.hashes import file_hash
 from synth_backend.training.budget import Budget
 from synth_backend.training.device import choose_device
 from synth_backend.training.harness import Plan, Run, fit

@@ -108,7 +108,7 @@ def threaded_map(
         pool.shutdown(cancel_futures=True)
 
 
-def ahead(items: Iterable[Item], depth: int = 4) -> Iterator[Item]:
+def prefetch(items: Iterable[Item], depth: int = 4) -> Iterator[Item]:
     """`items`, of which a thread makes the next few while the caller works on this one."""
     source, end = iter(items), object()
     with ThreadPoolExecutor(1) as thread:
@@ -119,7 +119,9 @@ def ahead(items: Iterable[Item], depth: int = 4) -> Iterator[Item]:
 
 
 @contextmanager
-def behind(function: Callable[..., Any], depth: int = 4) -> Iterator[Callable[..., None]]:
+def background_writer(
+    function: Callable[..., Any], depth: int = 4
+) -> Iterator[Callable[..., None]]:
     """Yield a stand-in that leaves its calls, in order, to a thread. They end with the block."""
     calls: deque[Future[Any]] = deque()
     with ThreadPoolExecutor(1) as thread:

@@ -10,8 +10,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
-from .datasets.files import read_text
 from .errors import InputError, require_choice, require_range
+from .storage.files import read_text
 
 Range = tuple[float, float]
 

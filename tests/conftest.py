@@ -7,9 +7,9 @@ from helpers import TINY
 from hypothesis import settings
 
 from synth_backend.compose.paste import paste
-from synth_backend.datasets.images import write_image
 from synth_backend.flames.render import render_library
 from synth_backend.parallel import keep_freed_memory
+from synth_backend.storage.images import write_image
 
 keep_freed_memory()  # as the command line does; training is slower without it
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

@@ -2,7 +2,7 @@
 
 import json
 
-from synth_backend.datasets.videos import video_writer
+from synth_backend.storage.videos import video_writer
 
 TINY = {
     "encoder": "mobilenetv3_large_100.ra_in1k",

@@ -10,16 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile
 
-from synth_backend.datasets.images import (
-    UndecodableError,
-    is_plain,
-    named_images,
-    named_media,
-    read_image,
-    read_values,
-)
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.masks import read_mask
-from synth_backend.datasets.videos import Video
+from synth_backend.storage.decoding import UndecodableError
+from synth_backend.storage.images import is_plain, read_values
+from synth_backend.storage.media import named_images, named_media
+from synth_backend.storage.videos import Video
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 ORANGE, ORANGE_IN_P3 = (255, 120, 0), (238, 128, 49)
@@ -147,7 +143,7 @@ def test_a_damaged_stretch_is_left_out(tmp_path, caplog):
 
 
 def test_a_sound_mp4_is_opened_without_decoding_it(tmp_path, monkeypatch):
-    monkeypatch.delattr("synth_backend.datasets.timeline.decoded")
+    monkeypatch.delattr("synth_backend.storage.timeline.decoded")
     assert len(Video.open(film(tmp_path / "v.mp4", ramp(30))).times) == 30
 
 

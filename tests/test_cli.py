@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from synth_backend.datasets.images import image_files, read_image
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.panoramas import write_panorama_views
 from synth_backend.flames import cycles
+from synth_backend.storage.media import image_files
 
 
 @pytest.mark.parametrize(

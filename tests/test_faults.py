@@ -15,11 +15,11 @@ import torch
 from helpers import tree, write_video
 
 from synth_backend.compose.paste import paste
-from synth_backend.datasets.files import PARTIAL, atomic
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.locks import locked
 from synth_backend.errors import InputError
 from synth_backend.flames.cycles import has_blender
+from synth_backend.storage.files import PARTIAL, atomic
+from synth_backend.storage.locks import locked
 from synth_backend.training.weights import read_tensors
 
 JOBS = {

@@ -17,8 +17,8 @@ from synth_backend.compose.paste import paste
 from synth_backend.compose.site import Site
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
+from synth_backend.pairs.store import PairSet
 from synth_backend.placement.placer import OspPlacer
-from synth_backend.refine.pairs.store import PairSet
 from synth_backend.refine.refine import refine
 from synth_backend.training.weights import read_tensors, write_tensors
 
@@ -59,8 +59,8 @@ def test_a_run_gives_the_logits_that_it_gave(old):
 
 def test_pairs_and_a_placer_open(old):
     (pair, *_) = PairSet.open([old / "pairs"]).splits["train"]
-    prospects = OspPlacer(old / "placer")(pair.picture("scarred"), pair.fires().mask)
-    assert np.isfinite(prospects.maps).all() and prospects.maps[..., 0].std() > 0
+    placement_map = OspPlacer(old / "placer")(pair.picture("scarred"), pair.fires().mask)
+    assert np.isfinite(placement_map.maps).all() and placement_map.maps[..., 0].std() > 0
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from synth_backend.compose.compositor import COMPOSITOR_VERSION, Compositor
 from synth_backend.compose.filming import Timing, filmed
 from synth_backend.compose.site import Site
 from synth_backend.datasets.backgrounds import Backgrounds
-from synth_backend.datasets.images import read_image, write_image
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.sheets import contact_sheet
 from synth_backend.flames.fire import Fire
 from synth_backend.flames.layers import on_solid
@@ -28,6 +28,7 @@ from synth_backend.flames.presets import PRESETS, random_spec
 from synth_backend.flames.solver import Solver
 from synth_backend.flames.sources import shaped_source
 from synth_backend.flames.spec import SOLVER_VERSION
+from synth_backend.storage.images import write_image
 
 GOLDEN = Path(__file__).parent / "golden"
 SPECS = [*PRESETS.values(), *(random_spec(0, index) for index in range(4))]

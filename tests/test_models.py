@@ -14,7 +14,8 @@ from segmentation.model import MODELS, Architecture, Segmenter, load_segmenter
 from segmentation.networks.deeplabv3 import atrous_rate
 from segmentation.predict import Predictor
 from segmentation.rule import AlarmRule
-from synth_backend.datasets.images import resized, write_image, write_mask
+from synth_backend.resizing import resized
+from synth_backend.storage.images import write_image, write_mask
 from synth_backend.training.device import autocast
 from synth_backend.training.weights import write_tensors
 

@@ -8,11 +8,11 @@ import yaml
 
 from synth_backend.datasets.export import export_dataset
 from synth_backend.datasets.exported import EXPORT
-from synth_backend.datasets.files import write_bytes
-from synth_backend.datasets.images import write_image
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.ledger import Ledger
 from synth_backend.errors import InputError
+from synth_backend.storage.files import write_bytes
+from synth_backend.storage.images import write_image
+from synth_backend.storage.ledger import Ledger
 
 
 @pytest.fixture

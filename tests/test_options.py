@@ -10,8 +10,8 @@ from PIL import Image
 from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.paste import paste
 from synth_backend.compose.site import Site
-from synth_backend.datasets.videos import video_writer
 from synth_backend.errors import InputError
+from synth_backend.storage.videos import video_writer
 
 
 @pytest.fixture

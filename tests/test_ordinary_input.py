@@ -19,9 +19,10 @@ from pycocotools.coco import COCO
 from segmentation.evaluate import evaluate
 from segmentation.train import train
 from synth_backend.compose.paste import paste
-from synth_backend.datasets.images import read_image, resized
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.masks import read_mask
-from synth_backend.datasets.videos import Video
+from synth_backend.resizing import resized
+from synth_backend.storage.videos import Video
 
 LITTER = (".DS_Store", "._photo.jpg", "Thumbs.db")
 

@@ -11,12 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synth_backend.compose.paste import paste
-from synth_backend.datasets.files import write_bytes
-from synth_backend.datasets.images import read_image, write_image
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.output import OutputFormat, claimed
 from synth_backend.errors import InputError
 from synth_backend.refine.refine import refine
+from synth_backend.storage.files import write_bytes
+from synth_backend.storage.images import write_image
+from synth_backend.storage.output import OutputFormat, claimed
 
 KIND = OutputFormat(
     "job.json", "test", 1, r"parts/(?P<name>\d)\.txt|list\.json", lambda job: job["count"], digits=1

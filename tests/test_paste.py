@@ -9,16 +9,17 @@ from helpers import manifest, tree, write_video
 
 from synth_backend.compose.burning import burning
 from synth_backend.compose.dice import Dice
-from synth_backend.datasets.images import read_image, write_image, write_mask
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.masks import read_mask
-from synth_backend.datasets.videos import Video
 from synth_backend.errors import InputError
 from synth_backend.flames.footage import import_footage
 from synth_backend.flames.layers import bounding_box
 from synth_backend.flames.library import read_library
 from synth_backend.flames.presets import PRESETS
 from synth_backend.flames.render import render_library
+from synth_backend.storage.images import write_image, write_mask
+from synth_backend.storage.videos import Video
 
 
 @pytest.fixture

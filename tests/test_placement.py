@@ -13,13 +13,14 @@ from segmentation.train import train
 from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.dice import Dice
 from synth_backend.compose.paste import paste
-from synth_backend.compose.placing import Prospects
+from synth_backend.compose.placing import PlacementMap
 from synth_backend.compose.recipe import Framing
 from synth_backend.compose.site import Site
-from synth_backend.datasets.images import read_image, write_image, write_mask
+from synth_backend.datasets.images import read_image
 from synth_backend.flames.library import read_library
 from synth_backend.placement.model import Backbone
 from synth_backend.placement.placer import OspPlacer
+from synth_backend.storage.images import write_image, write_mask
 from synth_backend.training.weights import read_tensors
 
 FLAME = np.ones((3, 2), bool)
@@ -52,7 +53,7 @@ def test_a_draw_obeys_the_region_and_the_heights_whatever_the_network_says(seed,
     )
     region = rng.random((20, 30)) < 0.02
     region[rng.integers(20), rng.integers(30)] = True
-    x, y, height = Prospects(maps.astype(np.float32), (30, 20)).draw(
+    x, y, height = PlacementMap(maps.astype(np.float32), (30, 20)).draw(
         Dice(seed), (low, low * ratio), None, region
     )
     assert region[int(y * 20), int(x * 30)] and low <= height <= low * ratio
@@ -62,7 +63,7 @@ def test_prospects_follow_the_framing():
     maps = np.zeros((20, 20, 3), np.float32)
     maps[..., 0], maps[..., 1], maps[..., 2] = -40, np.log(0.1), 0.01
     maps[15:17, 12:14, 0] = 40  # around 0.65, 0.8 of a square background
-    shown = Prospects(maps, (100, 100)).shown(Framing(0.5, 1, 1, mirrored=True), (64, 64))
+    shown = PlacementMap(maps, (100, 100)).shown(Framing(0.5, 1, 1, mirrored=True), (64, 64))
     assert shown.draw(Dice(0), (0.01, 1), None, None) == pytest.approx((0.7, 0.6, 0.2), abs=0.07)
 
 
@@ -71,9 +72,9 @@ def test_the_shipped_placer_follows_the_horizon():
     assert placer.weights.stat().st_size < 10e6 and placer.real_fire == "none"
     means = []
     for horizon in (0.25, 0.5, 0.75):
-        prospects = placer(landscape(horizon), FLAME).shown(Framing(), (192, 192))
+        placement_map = placer(landscape(horizon), FLAME).shown(Framing(), (192, 192))
         x, y, _ = np.transpose(
-            [prospects.draw(Dice(n), (0.1, 0.4), None, None) for n in range(200)]
+            [placement_map.draw(Dice(n), (0.1, 0.4), None, None) for n in range(200)]
         )
         assert (y < horizon - 0.03).mean() < 0.1 and x.std() > 0.15
         means.append(y.mean())
@@ -114,7 +115,7 @@ def test_a_shared_file_that_windows_keeps_for_another_worker_is_done_without(
     scene = np.zeros((1, 28, 28, 48), np.float16), (96, 64)
     with placer.sharing(tmp_path), monkeypatch.context() as patch:
         patch.setattr(busy, refuse)
-        assert placer.prospects("key", lambda: picture, clip, 0).size == (96, 64)
+        assert placer.placement_map("key", lambda: picture, clip, 0).size == (96, 64)
 
 
 def test_the_command_obeys_a_region_and_places_a_video_and_a_heat_map(run, library, tmp_path):

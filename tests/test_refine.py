@@ -16,18 +16,19 @@ from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.paste import paste
 from synth_backend.compose.site import Site
 from synth_backend.compose.video import paste_video
-from synth_backend.datasets.images import read_image, write_image, write_mask
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.masks import read_mask
+from synth_backend.pairs.colour_rule import guess_fire_mask
+from synth_backend.pairs.store import PairSet
 from synth_backend.refine import lighting, model
-from synth_backend.refine.colour_rule import guess_fire_mask
 from synth_backend.refine.config import METHODS, PRESETS, RefinerConfig
 from synth_backend.refine.networks.critics import patch_critic, whole_critic
 from synth_backend.refine.networks.monce import TAU, log_weights, monce
-from synth_backend.refine.pairs.store import PairSet
 from synth_backend.refine.refine import refine
 from synth_backend.refine.relighter import Light, Relighter
 from synth_backend.refine.samples import Samples
 from synth_backend.refine.train import train_refiner
+from synth_backend.storage.images import write_image, write_mask
 from synth_backend.training.loading import stacked
 from synth_backend.training.weights import read_tensors, write_tensors
 
@@ -202,8 +203,8 @@ def test_each_method_and_ablation_trains_and_refines(
 
 
 def test_a_refiner_learns_a_glow(tmp_path):
-    from synth_backend.datasets.files import write_json, write_json_lines
-    from synth_backend.refine.pairs.store import Pair, write_pair
+    from synth_backend.pairs.store import Pair, write_pair
+    from synth_backend.storage.files import write_json, write_json_lines
 
     image, mask = night((96, 96), ((48, 48, 24),))
     glow = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 10)[..., None] * (250, 100, 0)

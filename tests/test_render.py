@@ -5,9 +5,9 @@ from helpers import iou, tree, write_video
 
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.masks import read_mask
-from synth_backend.datasets.videos import Video
 from synth_backend.flames.layers import fire_mask, on_solid, whole_layers
 from synth_backend.flames.library import read_library
+from synth_backend.storage.videos import Video
 
 SMALL = ("--frames", 3, "--size", "65x47", "--grid", 24)
 

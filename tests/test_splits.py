@@ -19,13 +19,15 @@ from synth_backend.compose.paste import paste
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.export import export_dataset
-from synth_backend.datasets.files import file_hash, write_bytes
-from synth_backend.datasets.images import read_image, write_image, write_mask
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.splits import fingerprint, joined, near_duplicate_groups
 from synth_backend.datasets.splitting import split_up
 from synth_backend.errors import InputError
 from synth_backend.flames.library import read_library
+from synth_backend.storage.files import write_bytes
+from synth_backend.storage.hashes import file_hash
+from synth_backend.storage.images import write_image, write_mask
 
 
 def picture(seed, width=64):

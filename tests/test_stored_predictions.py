@@ -14,7 +14,7 @@ from sklearn.metrics import roc_curve
 from segmentation.evaluate import evaluate
 from segmentation.metrics import found_scores
 from segmentation.rule import AlarmRule, on_fire
-from synth_backend.datasets.images import write_image
+from synth_backend.storage.images import write_image
 
 PICTURE = np.zeros((40, 80, 3), np.uint8)
 FIRE, SMOKE = "0.25 0.5 0.25 0.5", "0.75 0.5 0.25 0.5"

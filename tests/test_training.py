@@ -20,10 +20,11 @@ from segmentation.rule import SILENT
 from segmentation.task import SegmentationTask
 from segmentation.train import train
 from synth_backend.datasets.example import Example
-from synth_backend.datasets.images import read_image, write_image, write_mask
+from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.videos import Video
 from synth_backend.errors import DivergedError
+from synth_backend.storage.images import write_image, write_mask
+from synth_backend.storage.videos import Video
 from synth_backend.training import harness
 from synth_backend.training.budget import Budget, rate_factor
 from synth_backend.training.depthwise import speed_up_depthwise

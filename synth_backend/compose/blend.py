@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from ..colour import DECODING, LUMA
-from ..datasets.images import size_of
 from ..datasets.writing import Sample
 from ..flames.layers import fire_mask, on_solid
+from ..resizing import size_of
 from . import decoys
 from .camera import add_noise, develop, photograph
 from .flames import FlameStack, mottle

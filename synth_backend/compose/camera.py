@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from ..colour import LEVELS, LUMA, encoding_table, table_entry, to_srgb
-from ..datasets.images import resized
 from ..kernels import clamp, f32, kernel
+from ..resizing import resized
 from .recipe import Camera
 from .upsampling import fill_row, planes, split_row, widened
 

@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 
 from ..datasets.backgrounds import Backgrounds, by_file
-from ..datasets.files import content_hash
-from ..datasets.images import UndecodableError, require_size, resized, resized_mask, size_of
 from ..datasets.splits import TRAIN, VALIDATION, VALIDATION_SHARE, held_out, source_file
 from ..datasets.writing import Sample
 from ..errors import InputError, require_choice, require_range
 from ..flames.clip import Clip
 from ..limits import MAX_SEED
 from ..provenance import RealFire, inherited
+from ..resizing import require_size, resized, resized_mask, size_of
+from ..storage.decoding import UndecodableError
+from ..storage.hashes import content_hash
 from .blend import BLENDS, Shot
 from .config import PasteConfig
 from .dice import Dice
-from .draw import Designer, draw_camera, draw_framing
 from .matching import Look, is_dark, measure_look
-from .placing import Placer, Prospects
+from .placing import PlacementMap, Placer
 from .recipe import Blaze, Framing, Lighting, Recipe
+from .sampler import RecipeSampler, draw_camera, draw_framing
 from .site import Site
 from .sprites import LibrarySprites, Sprites
 
@@ -165,8 +166,10 @@ class Compositor:
         framing = Framing() if fixed else draw_framing(choice, config)
         picture = self.picture(background, framing)
         region = self._over(self.site.region_mask, picture)
-        prospects = partial(self._prospects, background, framing, picture) if self.placer else None
-        designer = Designer(clips, config, self.site, region, prospects)
+        placement_map = (
+            partial(self._placement_map, background, framing, picture) if self.placer else None
+        )
+        designer = RecipeSampler(clips, config, self.site, region, placement_map)
         recipe = Recipe(split, background, framing, fires=(), seed=choice.seed())
         if self.blend != "physical":
             flames = (Blaze((designer.sprite(dice(_FIRES)),)),) if burning else ()
@@ -239,11 +242,11 @@ class Compositor:
             config = config.with_defaults(_JUST_THERE)
         return config
 
-    def _prospects(
+    def _placement_map(
         self, background: str, framing: Framing, picture: np.ndarray, clip: Clip, frame: int
-    ) -> Prospects:
+    ) -> PlacementMap:
         assert self.placer
-        whole = self.placer.prospects(
+        whole = self.placer.placement_map(
             background, lambda: self.backgrounds.read(background), clip, frame
         )
         return whole.shown(framing, size_of(picture))

@@ -7,7 +7,7 @@ from itertools import repeat
 
 import numpy as np
 
-from ..datasets.videos import Video
+from ..storage.videos import Video
 from .blend import Shot
 from .burning import burning
 from .compositor import Compositor

@@ -5,9 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from ..datasets.backgrounds import Backgrounds
-from ..datasets.locks import Shard
-from ..datasets.origins import origins
-from ..datasets.output import claimed
 from ..datasets.splits import FEWEST_SOURCES, VALIDATION
 from ..datasets.writing import DATASET, DatasetWriter, Rows, has_manifest
 from ..errors import require_range
@@ -15,6 +12,9 @@ from ..flames.library import read_library
 from ..limits import MAX_SAMPLES
 from ..parallel import require_workers
 from ..progress import Progress, console_progress
+from ..storage.locks import Shard
+from ..storage.origins import origins
+from ..storage.output import claimed
 from .applicable import require_applicable
 from .compositor import Compositor
 from .config import PasteConfig

@@ -24,7 +24,7 @@ _NORMAL = NormalDist()
 
 
 @dataclass(frozen=True)
-class Prospects:
+class PlacementMap:
     """What a placer says of one flame on one whole background."""
 
     # (h, w, 3) float32 over the background: the logit of a base in that cell, then the mean and
@@ -32,7 +32,7 @@ class Prospects:
     maps: np.ndarray
     size: tuple[int, int]  # the background's width and height, or any multiple
 
-    def shown(self, framing: Framing, size: tuple[int, int]) -> "Prospects":
+    def shown(self, framing: Framing, size: tuple[int, int]) -> "PlacementMap":
         """For the part that `framing` shows in a picture of (width, height)."""
         left, top, width, height = np.divide(framing.window(self.size, size), self.size * 2)
         rows, columns, _ = self.maps.shape
@@ -45,7 +45,7 @@ class Prospects:
             self.maps, matrix, (_GRID, _GRID), None, flags, cv2.BORDER_REPLICATE
         )
         maps[..., 1] -= math.log(height)
-        return Prospects(maps[:, ::-1] if framing.mirrored else maps, size)
+        return PlacementMap(maps[:, ::-1] if framing.mirrored else maps, size)
 
     def chances(self, heights: Range) -> np.ndarray:
         """(h, w) weights of a base in each cell, for a flame whose height is in this range."""
@@ -90,9 +90,9 @@ class Placer(Protocol):
     real_fire: RealFire
     digest: str  # of its weights
 
-    def prospects(
+    def placement_map(
         self, key: str, read: Callable[[], np.ndarray], clip: Clip, frame: int
-    ) -> Prospects:
+    ) -> PlacementMap:
         """For the background with this id, which `read` gives if it has not been seen before."""
 
     def sharing(self, folder: Path) -> AbstractContextManager[None]:

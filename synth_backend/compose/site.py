@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..datasets.files import content_hash
 from ..datasets.masks import read_mask
 from ..errors import InputError, require_range
+from ..storage.hashes import content_hash
 
 
 @dataclass(frozen=True)

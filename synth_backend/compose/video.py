@@ -5,14 +5,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from ..datasets.backgrounds import Backgrounds
-from ..datasets.origins import origins
-from ..datasets.output import claimed
 from ..datasets.splits import TRAIN
 from ..datasets.writing import DATASET, write_video_dataset
 from ..errors import InputError, require_range
 from ..flames.library import read_library
 from ..limits import MAX_SECONDS
 from ..progress import Progress, console_progress
+from ..storage.origins import origins
+from ..storage.output import claimed
 from .applicable import require_applicable
 from .compositor import Compositor
 from .config import PasteConfig

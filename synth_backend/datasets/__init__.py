@@ -1,1 +1,1 @@
-"""Reading and writing images, videos, labels and output folders."""
+"""Labelled pictures: annotations, the dataset record, splits, and other tools' formats."""

@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from .images import resized_mask, size_of
+from ..resizing import resized_mask, size_of
 
 Size = tuple[int, int]  # width, height
 

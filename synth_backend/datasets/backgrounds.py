@@ -14,12 +14,12 @@ import numpy as np
 from ..cache import ArrayCache
 from ..errors import InputError
 from ..parallel import threaded_map
-from .files import file_hash
+from ..storage.hashes import file_hash
+from ..storage.videos import Video, is_video
 from .fire_free import fire_free_files
 from .images import read_image
 from .scenes import survey
 from .splits import Fingerprint, fingerprint, held_out, joined, near_duplicate_groups, source_file
-from .videos import Video, is_video
 
 log = logging.getLogger(__name__)
 

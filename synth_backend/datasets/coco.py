@@ -9,11 +9,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..errors import InputError
+from ..storage.files import read_text
+from ..storage.hashes import content_hash
 from .annotation import Annotation, Instance, Size
 from .classes import fire_classes
 from .example import Example, named_split
 from .fields import detector_output, number, numbers, stated_size, understood
-from .files import content_hash, read_text
 from .listing import Listing, require_whole
 from .outlines import rasterised
 

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from ..errors import InputError
+from ..storage.files import read_text
+from ..storage.media import IMAGE_SUFFIXES
 from .description import Description, members_of
 from .example import SPLIT_NAMES
-from .files import read_text
-from .images import IMAGE_SUFFIXES
 from .listing import Listing, folded
 
 CLASS_LIST = "classes.txt"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .files import read_text
-from .images import IMAGE_SUFFIXES
+from ..storage.files import read_text
+from ..storage.media import IMAGE_SUFFIXES
 from .listing import Listing, require_whole
 from .splits import SPLITS, TRAIN
 

@@ -8,8 +8,9 @@ from typing import Protocol
 import numpy as np
 
 from ..errors import InputError
+from ..resizing import size_of
 from .annotation import Annotation, Size
-from .images import read_image, size_of
+from .images import read_image
 from .splits import TEST, TRAIN, VALIDATION
 
 SPLIT_NAMES = {

@@ -10,15 +10,18 @@ from typing import Any
 from ..errors import InputError, require_choice
 from ..parallel import threaded_map
 from ..progress import Progress, console_progress
+from ..resizing import size_of
+from ..storage.files import write_bytes
+from ..storage.hashes import content_hash, files_hash
+from ..storage.images import encode_image, is_plain, opened
+from ..storage.output import claimed
 from .annotation import Annotation, Size
 from .example import Example
 from .exported import EXPORT, picture_notes, require_unmoved
-from .files import content_hash, files_hash, write_bytes
-from .images import encode_image, is_plain, opened, read_image, size_of
+from .images import read_image
 from .labelled import Dataset, manifest_rows
 from .layouts import LAYOUTS, Item, Layout
 from .masks import read_mask
-from .output import claimed
 from .splitting import Splitter
 
 log = logging.getLogger(__name__)

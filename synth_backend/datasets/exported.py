@@ -8,10 +8,10 @@ from typing import Any
 
 from ..errors import InputError
 from ..provenance import RealFire, inherited
+from ..storage.files import visible_files
+from ..storage.journal import UNKNOWN
+from ..storage.output import OutputFormat
 from .example import Example
-from .files import visible_files
-from .journal import UNKNOWN
-from .output import OutputFormat
 from .splits import SPLITS
 
 _SPLIT = f"(?:{'|'.join(SPLITS)})"

@@ -8,11 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from ..errors import InputError
+from ..storage.files import visible_files
+from ..storage.images import opened
+from ..storage.media import media_files
+from ..storage.output import OutputFormat
 from .example import Example, NoFireClassError, named_split
-from .files import visible_files
-from .images import media_files, opened
 from .labelled import Dataset, is_dataset
-from .output import OutputFormat
 from .writing import DATASET, PARTS
 
 # Our own folders, and those of their files that show fire or its labels.

@@ -8,10 +8,10 @@ from typing import Any
 
 from ..errors import InputError
 from ..provenance import RealFire
+from ..storage.media import named_files
 from .coco import coco_files, read_coco
 from .example import Example
 from .exported import EXPORT, as_exported
-from .images import named_files
 from .labelme import labelme_files, read_labelme
 from .listing import Listing, folded
 from .manifest import manifest_rows, read_own

@@ -15,8 +15,8 @@ import numpy as np
 import yaml
 from PIL import Image
 
+from ..storage.files import write_bytes
 from .annotation import Instance, Size
-from .files import write_bytes
 from .outlines import coco_entry, coco_polygon_entry, polygon
 from .splits import SPLITS, TRAIN, VALIDATION
 

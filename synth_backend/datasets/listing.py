@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from ..errors import InputError
+from ..storage.files import visible_files
+from ..storage.media import IMAGE_SUFFIXES
 from .example import SPLIT_NAMES
-from .files import visible_files
-from .images import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ..errors import InputError
+from ..storage.media import named_files
 from .example import SPLIT_NAMES, Example
-from .images import named_files
 from .listing import Listing, folded, require_whole
 from .masks import mask_files
 

@@ -9,7 +9,8 @@ import numpy as np
 import OpenEXR
 
 from ..colour import LUMA, to_srgb
-from .images import read_image, write_image
+from ..storage.images import write_image
+from .images import read_image
 
 _SIZE, _FIELD_OF_VIEW = (400, 300), math.radians(85)
 _VIEWS = 10  # of each panorama

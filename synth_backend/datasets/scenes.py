@@ -14,10 +14,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..parallel import threaded_map
+from ..resizing import resized
+from ..storage.decoding import UndecodableError
+from ..storage.videos import VIDEO_SUFFIXES
 from .example import SPLIT_NAMES
-from .images import UndecodableError, read_image, resized
+from .images import read_image
 from .splits import Fingerprint, Link, fingerprint
-from .videos import VIDEO_SUFFIXES
 
 _SIDE, _SHIFT = 48, 11  # pixels of a thumbnail, and how far the camera may have turned
 _ALIKE = 0.5  # correlation of the edges; unrelated photographs stay under 0.4

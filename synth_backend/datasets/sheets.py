@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from .images import resized, resized_mask
+from ..resizing import resized, resized_mask
 
 LABEL, PREDICTION = (0, 255, 0), (0, 200, 255)  # green and cyan: neither is a colour of fire
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from ..kernels import kernel
-from .files import content_hash
-from .images import resized
+from ..resizing import resized
+from ..storage.hashes import content_hash
 
 SPLITS = TRAIN, VALIDATION, TEST = "train", "val", "test"  # only other tools make the last
 VALIDATION_SHARE = 0.1

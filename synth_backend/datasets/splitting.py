@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from ..parallel import threaded_map
+from ..storage.hashes import file_hash
 from .example import Example
-from .files import file_hash
 from .scenes import Survey, survey
 from .splits import SPLITS, TRAIN, VALIDATION, held_out, joined, near_duplicate_groups
 

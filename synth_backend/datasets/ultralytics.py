@@ -10,9 +10,9 @@ from typing import Any
 import yaml
 
 from ..errors import InputError
+from ..storage.files import read_text
 from .description import Description, members_of
 from .example import SPLIT_NAMES
-from .files import read_text
 from .listing import Listing
 from .splits import TEST
 

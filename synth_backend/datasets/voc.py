@@ -11,13 +11,14 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ..errors import InputError
+from ..storage.files import read_text
+from ..storage.hashes import content_hash, file_hash
+from ..storage.media import IMAGE_SUFFIXES
 from .annotation import Annotation, Instance, Size
 from .classes import fire_names
 from .description import one_split
 from .example import Example, named_split
 from .fields import detector_output, number, stated_size, understood
-from .files import content_hash, file_hash, read_text
-from .images import IMAGE_SUFFIXES
 from .listing import Listing, folded, require_whole, warn_left_out
 from .voc_masks import CLASSES, OBJECTS, Palette, VocMasks, read_palette
 

@@ -10,14 +10,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..parallel import behind, parallel_map
+from ..parallel import background_writer, parallel_map
 from ..progress import Progress
-from .files import atomic, discard, write_bytes, write_json_lines
-from .images import encode_image, read_image, write_image, write_mask
-from .locks import Shard
-from .output import OutputFormat
+from ..storage.files import atomic, discard, write_bytes, write_json_lines
+from ..storage.images import encode_image, write_image, write_mask
+from ..storage.locks import Shard
+from ..storage.output import OutputFormat
+from ..storage.videos import video_writer
+from .images import read_image
 from .splits import TRAIN
-from .videos import video_writer
 
 MANIFEST = "manifest.jsonl"
 PARTS = ("images", "masks", "instances", "smoke")  # a sample has a file in each
@@ -187,7 +188,10 @@ def write_video_dataset(
             writer.commit(pending[index], rows)
             rows.clear()
 
-    with video_writer(out / "video.mp4", frame_rate) as add_frame, behind(write, 2) as write_later:
+    with (
+        video_writer(out / "video.mp4", frame_rate) as add_frame,
+        background_writer(write, 2) as write_later,
+    ):
         for index, frame in zip(progress(range(count), count, "frame"), frames, strict=False):
             write_later(index, frame)
     writer.finish()

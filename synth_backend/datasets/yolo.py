@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..storage.files import read_text
+from ..storage.hashes import file_hash
 from .annotation import Annotation, Instance, Size
 from .classes import fire_classes
 from .darknet import CLASS_LIST, listed_names
 from .description import Description
 from .fields import detector_output
-from .files import file_hash, read_text
 from .listing import Listing
 from .outlines import rasterised
 from .ultralytics import yaml_names

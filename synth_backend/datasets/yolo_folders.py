@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
+from ..storage.files import read_text
 from .darknet import CLASS_LIST, darknet_description, listed_names
 from .description import Description
 from .example import Example, named_split
-from .files import read_text
 from .listing import Listing, folded, require_whole, warn_left_out
 from .ultralytics import dataset_yamls, yaml_description, yaml_names
 from .yolo import has_rows, is_label, true_labels

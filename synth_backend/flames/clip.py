@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..datasets.files import content_hash, read_versioned, write_json
-from ..datasets.images import size_of, write_image, write_mask
-from ..datasets.videos import video_writer
 from ..errors import InputError
 from ..provenance import RealFire
+from ..resizing import size_of
+from ..storage.files import read_versioned, write_json
+from ..storage.hashes import content_hash
+from ..storage.images import write_image, write_mask
+from ..storage.videos import video_writer
 from .layers import SMOKY, VISIBLE, Box, bounding_box, brightest, on_solid, write_layers
 from .spec import FlameSpec
 

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import psutil
 
-from ..datasets.files import write_json
 from ..errors import InputError, missing_extra
+from ..storage.files import write_json
 
 STATUS_FILE = "status.json"
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from ..datasets.files import file_hash
-from ..datasets.images import video_files
-from ..datasets.output import claimed
-from ..datasets.videos import Video
 from ..errors import InputError, require_range
 from ..limits import MAX_CLIPS, MAX_FRAMES
 from ..parallel import parallel_map, require_workers
 from ..progress import Progress, console_progress
 from ..provenance import RealFire
+from ..storage.hashes import file_hash
+from ..storage.media import video_files
+from ..storage.output import claimed
+from ..storage.videos import Video
 from .clip import CLIP_FILE, Clip, write_clip
 from .keying import backdrop_of, key_out
 from .library import LIBRARY, clip_folder

@@ -10,9 +10,9 @@ import numpy as np
 import OpenEXR
 
 from ..colour import ENCODING, table_entry
-from ..datasets.files import write_bytes
 from ..errors import InputError
 from ..kernels import f32, kernel
+from ..storage.files import write_bytes
 
 # Emission, in its brightest channel and with white at 1, is flame from this share of the fire's
 # typical light: the eye judges a flame's edge against its body. The limits hold at any exposure.

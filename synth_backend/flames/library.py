@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..datasets.files import visible_files
-from ..datasets.output import OutputFormat
 from ..errors import InputError
+from ..storage.files import visible_files
+from ..storage.output import OutputFormat
 from .clip import CLIP_FILE, CLIP_FILES, Clip
 
 LIBRARY = OutputFormat(

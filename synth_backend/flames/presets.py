@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from ..datasets.files import write_bytes
 from ..errors import InputError, require_choice, require_range
 from ..limits import MAX_SEED
 from ..settings import Range, read_toml
+from ..storage.files import write_bytes
 from .sources import GRAVITY, flame_height
 from .spec import FlameSpec
 

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ..datasets.images import require_size
-from ..datasets.locks import Shard
-from ..datasets.output import claimed
 from ..errors import require_choice, require_range
 from ..limits import MAX_CLIP_SIDE, MAX_CLIPS, MAX_FRAMES, MAX_GRID, MAX_SEED, MIN_GRID
 from ..parallel import parallel_map, require_workers
 from ..progress import Progress, console_progress
+from ..resizing import require_size
+from ..storage.locks import Shard
+from ..storage.output import claimed
 from .clip import CLIP_FILE, write_clip
 from .cycles import worker_command, worker_results
 from .fire import Fire

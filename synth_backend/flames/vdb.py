@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..datasets.files import write_bytes
 from ..kernels import kernel
+from ..storage.files import write_bytes
 from .detail import FULL, Volume
 
 GRIDS = ("fuel", "heat", "smoke")  # the channels of a `Volume`

@@ -8,12 +8,15 @@ import numpy as np
 from ..compose.config import FireConfig
 from ..compose.recipe import Framing
 from ..compose.site import Site
-from ..datasets.files import files_hash
-from ..datasets.images import decodable, named_images, resized_mask, size_of, write_image
-from ..datasets.output import OutputFormat, claimed
+from ..datasets.images import decodable
 from ..datasets.sheets import heated
 from ..errors import InputError
 from ..progress import Progress, console_progress
+from ..resizing import resized_mask, size_of
+from ..storage.hashes import files_hash
+from ..storage.images import write_image
+from ..storage.media import named_images
+from ..storage.output import OutputFormat, claimed
 from .placer import OspPlacer
 
 HEAT_MAPS = OutputFormat("heatmaps.json", "flamesynth-heatmaps", 1, r"(?P<name>.+)\.jpg")

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..datasets.images import resized, scaled_to
 from ..errors import InputError
+from ..resizing import resized, scaled_to
 from ..training.depthwise import speed_up_depthwise
 from ..training.device import autocast
 from ..training.pretrained import IMAGENET_MEAN, IMAGENET_STD, downloading
@@ -83,7 +83,7 @@ class OspNet(nn.Module):
         return torch.as_tensor(fused).permute(0, 2, 3, 1)
 
     def forward(self, scene: torch.Tensor, silhouettes: torch.Tensor) -> torch.Tensor:
-        """(B, CELLS, CELLS, 3) maps as `Prospects` holds them, for (B, S, S) uint8 silhouettes.
+        """(B, CELLS, CELLS, 3) maps as `PlacementMap` holds them, for (B, S, S) uint8 silhouettes.
 
         A box stands on its cell, and has its flame's proportions, so its head gives its height.
         """

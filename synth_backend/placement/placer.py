@@ -12,11 +12,12 @@ import numpy as np
 import torch
 from cachetools import LRUCache
 
-from ..compose.placing import Prospects
-from ..datasets.files import file_hash, write_bytes
-from ..datasets.images import resized, size_of
+from ..compose.placing import PlacementMap
 from ..datasets.masks import read_mask
 from ..flames.clip import Clip
+from ..resizing import resized, size_of
+from ..storage.files import write_bytes
+from ..storage.hashes import file_hash
 from ..training.device import choose_device, one_thread_each
 from .model import SIDE, Backbone, load_ospnet, placer_weights, silhouette
 
@@ -61,9 +62,9 @@ class OspPlacer:
             shutil.rmtree(self._shared, ignore_errors=True)
             self._shared = None
 
-    def prospects(
+    def placement_map(
         self, key: str, read: Callable[[], np.ndarray], clip: Clip, frame: int
-    ) -> Prospects:
+    ) -> PlacementMap:
         with self._lock:
             if (clip.id, frame) not in self._flames:
                 self._flames[clip.id, frame] = silhouette(read_mask(clip.mask_path(frame)))
@@ -71,7 +72,7 @@ class OspPlacer:
                 self._scenes[key] = self._shared_scene(key, read)
             return self._heads(self._scenes[key], self._flames[clip.id, frame])
 
-    def __call__(self, background: np.ndarray, fire_mask: np.ndarray) -> Prospects:
+    def __call__(self, background: np.ndarray, fire_mask: np.ndarray) -> PlacementMap:
         """For an (H, W, 3) uint8 sRGB background, and a flame's bool mask of any size."""
         with self._lock:
             return self._heads(self._scene(background), silhouette(fire_mask))
@@ -103,7 +104,7 @@ class OspPlacer:
             features = self._model.scene([level[None] for level in levels])
         return features.half().contiguous().numpy(), size_of(background)
 
-    def _heads(self, scene: Scene, flame: np.ndarray) -> Prospects:
+    def _heads(self, scene: Scene, flame: np.ndarray) -> PlacementMap:
         with one_thread_each(), torch.no_grad(), torch.autocast("cpu", enabled=False):
             maps = self._model(torch.from_numpy(scene[0]).float(), torch.from_numpy(flame)[None])
-        return Prospects(maps[0].numpy(), scene[1])
+        return PlacementMap(maps[0].numpy(), scene[1])

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from ..compose.dice import Dice
-from ..datasets.images import resized
 from ..datasets.splits import TRAIN
-from ..refine.pairs.store import PairSet
+from ..pairs.store import PairSet
+from ..resizing import resized
 from ..training.loading import Item
 from .model import CELLS, SIDE, silhouette
 

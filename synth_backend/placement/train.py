@@ -8,10 +8,10 @@ from pathlib import Path
 import torch
 from cachetools import LRUCache
 
-from ..datasets.images import write_image
 from ..datasets.sheets import contact_sheet, heated
 from ..datasets.splits import TRAIN, VALIDATION
-from ..refine.pairs.store import PairSet
+from ..pairs.store import PairSet
+from ..storage.images import write_image
 from ..training.budget import Budget
 from ..training.curves import Row
 from ..training.device import choose_device

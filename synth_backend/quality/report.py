@@ -9,10 +9,11 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
 from ..datasets.classes import shared
-from ..datasets.images import encode_image, resized
-from ..datasets.sealed import SEAL, require_replaceable, write_sealed
 from ..errors import InputError, require_range
 from ..limits import MAX_SEED
+from ..resizing import resized
+from ..storage.images import encode_image
+from ..storage.sealed import SEAL, require_replaceable, write_sealed
 from . import plots
 from .distances import frechet_distance, kernel_distance
 from .specimens import CROP, Collection, Flame, Screening

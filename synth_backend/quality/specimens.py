@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from ..datasets.example import Example
-from ..datasets.images import resized, resized_mask, size_of
 from ..datasets.labelled import Dataset
 from ..datasets.masks import MaskFile
 from ..datasets.sheets import LABEL, fitted, outlined
@@ -17,6 +16,7 @@ from ..flames.layers import bounding_box
 from ..flames.library import read_library
 from ..parallel import threaded_map
 from ..provenance import RealFire, inherited
+from ..resizing import resized, resized_mask, size_of
 
 CROP = 224  # pixels
 THUMBNAIL = (280, 210)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ..errors import InputError
+from ..pairs.region import LOCAL_SCALE
 from ..settings import Settings, setting
-from .region import LOCAL_SCALE
 
 METHODS = ("fgl", "lgc")
 

@@ -8,13 +8,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..datasets.hashes import files_hash
-from ..datasets.images import encode_image, read_image
-from ..datasets.journal import UNKNOWN
+from ..datasets.images import read_image
 from ..datasets.labelled import Dataset, manifest_rows
-from ..datasets.ledger import Entries, changed_files
 from ..datasets.masks import MaskFile
 from ..datasets.writing import DATASET, MANIFEST
+from ..storage.hashes import files_hash
+from ..storage.images import encode_image
+from ..storage.journal import UNKNOWN
+from ..storage.ledger import Entries, changed_files
 
 _ROUNDING = 12  # 8-bit levels by which a patch may differ between two versions of a JPEG library
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..datasets.annotation import Size
 from ..kernels import clamp, f32, inline, interpolate8, kernel
-from .region import Region
+from ..pairs.region import Region
 
 # Flame pixels take light in full up to the first level, since the scene shows through them, and
 # none from the second on: the flame keeps its own colours and outline.

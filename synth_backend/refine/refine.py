@@ -13,11 +13,7 @@ import numpy as np
 from ..datasets.annotation import Annotation
 from ..datasets.example import Example
 from ..datasets.exported import EXPORT
-from ..datasets.files import content_hash, file_hash, write_bytes
-from ..datasets.images import named_images, opened, write_image
 from ..datasets.labelled import Dataset, is_dataset, manifest_rows
-from ..datasets.origins import origins
-from ..datasets.output import claimed
 from ..datasets.splitting import split_up
 from ..datasets.writing import (
     DATASET,
@@ -32,6 +28,12 @@ from ..errors import InputError
 from ..parallel import cores, threaded_map
 from ..progress import Progress, console_progress
 from ..provenance import RealFire, inherited
+from ..storage.files import write_bytes
+from ..storage.hashes import content_hash, file_hash
+from ..storage.images import opened, write_image
+from ..storage.media import named_images
+from ..storage.origins import origins
+from ..storage.output import claimed
 from ..training.device import choose_device, inference_threads, one_thread_each
 from .edits import Edits, sample_files, shows
 from .relighter import Relighter

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 
 from ..datasets.annotation import Annotation
-from ..datasets.images import resized
 from ..errors import InputError, require_range
+from ..pairs.region import Region
+from ..resizing import resized
 from ..training.device import autocast, choose_device
 from ..training.loading import stacked
 from .lighting import gathered, no_light, relit
 from .model import load_refiner, planes, refiner_weights
-from .region import Region
 
 _MOST_REGIONS = 16  # in a picture, from the largest fire down; a guessed mask can have hundreds
 

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from ..compose.dice import Dice
-from ..datasets.images import resized
 from ..datasets.splits import TRAIN
+from ..pairs.region import Region
+from ..pairs.store import PairSet
+from ..resizing import resized
 from ..training.loading import Item
 from .config import RefinerConfig
-from .pairs.store import PairSet
-from .region import Region
 
 _REPAINT = 0.08
 _SCALE_JITTER, _ZOOM = (0.8, 1.25), (0.45, 1.3)  # a zoom over 1 is the whole picture

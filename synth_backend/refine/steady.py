@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from ..datasets.annotation import Annotation
-from ..datasets.images import size_of
+from ..resizing import size_of
 from .relighter import Light, Relighter
 from .subjects import Subject
 

@@ -15,13 +15,14 @@ from ..compose.site import Site
 from ..datasets.annotation import Annotation
 from ..datasets.backgrounds import Backgrounds
 from ..datasets.example import Example
-from ..datasets.images import read_image, size_of
+from ..datasets.images import read_image
 from ..datasets.labelled import manifest_rows
-from ..datasets.origins import origin
 from ..datasets.writing import Sample
 from ..errors import InputError
 from ..flames.library import read_library
-from .colour_rule import guess_fire_mask
+from ..pairs.colour_rule import guess_fire_mask
+from ..resizing import size_of
+from ..storage.origins import origin
 from .relighter import Light
 
 

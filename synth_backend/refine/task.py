@@ -7,9 +7,10 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from ..datasets.images import resized, write_image
 from ..datasets.sheets import contact_sheet
 from ..datasets.splits import TRAIN, VALIDATION
+from ..resizing import resized
+from ..storage.images import write_image
 from ..training.curves import Row
 from ..training.harness import Update
 from ..training.loading import Batch, gathered

@@ -9,12 +9,12 @@ import torch
 
 from ..datasets.splits import VALIDATION
 from ..errors import InputError, require_choice
+from ..pairs.store import PairSet
 from ..training.budget import Budget
 from ..training.device import choose_device
 from ..training.harness import Plan, Run, fit
 from .config import PRESETS
 from .model import Refiner
-from .pairs.store import PairSet
 from .samples import Samples
 from .task import RefinementTask
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ..datasets.files import atomic, write_json_lines
+from ..storage.files import atomic, write_json_lines
 
 Row = dict[str, float]
 

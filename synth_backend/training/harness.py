@@ -14,13 +14,13 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from ..datasets.files import discard
-from ..datasets.journal import Journal
-from ..datasets.output import OutputFormat, claimed
-from ..datasets.staging import STAGING
 from ..errors import DivergedError, require_range
 from ..limits import MAX_SEED, MAX_WORKERS
 from ..provenance import RealFire
+from ..storage.files import discard
+from ..storage.journal import Journal
+from ..storage.output import OutputFormat, claimed
+from ..storage.staging import STAGING
 from .budget import Budget, rate_factor
 from .checkpoint import CHECKPOINT_FILE, Clock, restore, write_checkpoint
 from .curves import Row, write_curves

@@ -9,8 +9,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from ..datasets.files import parse_versioned, write_bytes
 from ..errors import InputError
+from ..storage.files import parse_versioned, write_bytes
 
 WEIGHTS_FILE = "weights.safetensors"
 _FORMAT, _VERSION = "flamesynth-weights", 1

@@ -11,11 +11,11 @@ from helpers import tree
 from blender_addon.baked import SceneFlame
 from synth_backend.compose.paste import paste
 from synth_backend.datasets.export import export_dataset
-from synth_backend.datasets.images import write_image
 from synth_backend.flames.library import read_library
 from synth_backend.flames.presets import PRESETS, load_spec, random_spec
 from synth_backend.flames.render import render_library
 from synth_backend.flames.spec import FlameSpec
+from synth_backend.storage.images import write_image
 
 
 def test_every_field_has_its_unit_and_tooltip(settings):

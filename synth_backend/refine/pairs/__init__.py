@@ -1,1 +1,1 @@
-"""Training pairs: a fire pasted with no light, and the same picture with it."""
+"""The `pairs` command. Its sources and its files are in `synth_backend.pairs`."""

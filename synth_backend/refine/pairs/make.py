@@ -7,19 +7,19 @@ from typing import Any, Protocol
 
 from ...datasets.backgrounds import Backgrounds
 from ...datasets.labelled import Dataset
-from ...datasets.locks import Shard
-from ...datasets.output import claimed
 from ...datasets.writing import Chunks, has_manifest
 from ...errors import InputError, require_range
 from ...flames.cycles import worker_command
 from ...limits import MAX_CLIP_SIDE, MAX_SAMPLES, MAX_SEED
+from ...pairs.footage import VideoPairs
+from ...pairs.photos import PhotoPairs
+from ...pairs.rendered import RenderedPairs
+from ...pairs.store import PAIRS, Pair, write_pair
 from ...parallel import require_workers
 from ...progress import Progress, console_progress
 from ...provenance import RealFire
-from .footage import VideoPairs
-from .photos import PhotoPairs
-from .rendered import RenderedPairs
-from .store import PAIRS, Pair, write_pair
+from ...storage.locks import Shard
+from ...storage.output import claimed
 
 _RENDERED_SIDE, _REAL_SIDE = 256, 512
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..datasets.annotation import Size
-from ..datasets.images import resized, size_of
+from ..resizing import resized, size_of
 
 LOCAL_SCALE = 3.0  # the region's side over the flame's longer side
 _DROP = 0.2  # of the flame's height: the centre lies low, where the ground is lit

@@ -15,7 +15,7 @@ from ..settings import Range
 from .config import CameraConfig, PasteConfig
 from .dice import Dice
 from .occlusion import KINDS
-from .placing import Prospects
+from .placing import PlacementMap
 from .recipe import Blaze, Camera, Colour, Decoy, Framing, Lighting, Puff, Sprite
 from .site import Site
 
@@ -32,14 +32,16 @@ _SIGNALS = ((1.0, 0.03, 0.02), (1.0, 0.2, 0.01), (1.0, 0.55, 0.03), (0.1, 0.25, 
 
 
 @dataclass(frozen=True)
-class Designer:
+class RecipeSampler:
     """Draws the parts of recipes from one split's clips."""
 
     clips: tuple[Clip, ...]
     config: PasteConfig
     site: Site
     region: np.ndarray | None  # (H, W) bool over the finished image
-    prospects: Callable[[Clip, int], Prospects] | None = None  # a placer's, for a clip's frame
+    placement_map: Callable[[Clip, int], PlacementMap] | None = (
+        None  # a placer's, for a clip's frame
+    )
 
     @cached_property
     def _smoky(self) -> list[Clip]:
@@ -51,8 +53,8 @@ class Designer:
 
     def sprite(self, dice: Dice, height: float | None = None) -> Sprite:
         """A flame at a uniformly random place, or where the site and the placer say."""
-        if self.prospects:
-            return self._placed(dice, self.prospects)
+        if self.placement_map:
+            return self._placed(dice, self.placement_map)
         height = self.site.height or height or self._height(dice)
         if self.site.at:
             x, y = self.site.at
@@ -70,12 +72,12 @@ class Designer:
             raise InputError(f"nothing of {self.site.region} is left at this size; paint more.")
         return places
 
-    def _placed(self, dice: Dice, prospects: Callable[[Clip, int], Prospects]) -> Sprite:
+    def _placed(self, dice: Dice, placement_map: Callable[[Clip, int], PlacementMap]) -> Sprite:
         clip = dice.pick(self.clips)
         _, frame = _frame(dice, clip)
         heights = (self.site.height,) * 2 if self.site.height else self._heights(dice)
         region = self.region if self.region is not None and len(self._places) else None
-        place = prospects(clip, frame).draw(dice, heights, self.site.at, region)
+        place = placement_map(clip, frame).draw(dice, heights, self.site.at, region)
         return Sprite(clip.id, frame, *place, dice.pick((1.0, -1.0)))
 
     def _heights(self, dice: Dice) -> Range:
@@ -109,7 +111,7 @@ class Designer:
         main = self.sprite(dice, height)
         alone = main.clip not in {clip.id for clip in self._wild}
         if alone and not (
-            self.site.height or self.prospects
+            self.site.height or self.placement_map
         ):  # a candle or a burner seldom fills the view
             main = replace(main, height=min(main.height, dice.log((0.05, 0.6))))
         lean = dice.even(fire.lean)

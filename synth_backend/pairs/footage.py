@@ -8,12 +8,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...datasets.files import content_hash, file_hash
-from ...datasets.images import read_image, resized, scaled_to, size_of, video_files
-from ...datasets.splits import TRAIN
-from ...datasets.videos import Video
-from ...errors import InputError, require_range
-from ..colour_rule import guess_fire_mask
+from ..datasets.images import read_image
+from ..datasets.splits import TRAIN
+from ..errors import InputError, require_range
+from ..resizing import resized, scaled_to, size_of
+from ..storage.hashes import content_hash, file_hash
+from ..storage.media import video_files
+from ..storage.videos import Video
+from .colour_rule import guess_fire_mask
 from .store import Pair
 
 _INTERVAL = 0.2  # seconds between pairs

@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from ...colour import DECODING, LUMA
-from ...compose.burning import Moment
-from ...compose.camera import develop
-from ...compose.dice import Dice
-from ...compose.recipe import Camera, Sprite
-from ...datasets.backgrounds import Backgrounds
-from ...datasets.images import resized
-from ...datasets.panoramas import panorama_views
-from ...datasets.splits import FEWEST_SOURCES, TRAIN, VALIDATION
-from ...flames.cycles import worker_results
-from ...flames.layers import brightest, visible_from
-from ...settings import Range
+from ..colour import DECODING, LUMA
+from ..compose.burning import Moment
+from ..compose.camera import develop
+from ..compose.dice import Dice
+from ..compose.recipe import Camera, Sprite
+from ..datasets.backgrounds import Backgrounds
+from ..datasets.panoramas import panorama_views
+from ..datasets.splits import FEWEST_SOURCES, TRAIN, VALIDATION
+from ..flames.cycles import worker_results
+from ..flames.layers import brightest, visible_from
+from ..resizing import resized
+from ..settings import Range
 from .store import Pair
 
 FIRES, HOURS = 3, 2  # in each scene, and for each fire

@@ -11,15 +11,15 @@ import imagehash
 import numpy as np
 from PIL import Image
 
-from ...compose.dice import Dice
-from ...datasets.annotation import grouped
-from ...datasets.example import Example
-from ...datasets.files import content_hash, file_hash
-from ...datasets.images import resized, resized_mask, scaled_to, size_of
-from ...datasets.labelled import Dataset
-from ...datasets.splits import TEST, TRAIN
-from ...datasets.splitting import split_up
-from ...errors import InputError
+from ..compose.dice import Dice
+from ..datasets.annotation import grouped
+from ..datasets.example import Example
+from ..datasets.labelled import Dataset
+from ..datasets.splits import TEST, TRAIN
+from ..datasets.splitting import split_up
+from ..errors import InputError
+from ..resizing import resized, resized_mask, scaled_to, size_of
+from ..storage.hashes import content_hash, file_hash
 from .inpainting import inpainted, lama_session
 from .store import Pair
 

@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...datasets.images import resized, scaled_to, size_of
-from ...errors import InputError, needs_extra
+from ..errors import InputError, needs_extra
+from ..resizing import resized, scaled_to, size_of
 
 _OPENCV_SIDE, _LAMA_SIDE = 160, 512  # pixels; OpenCV's fill is smooth, so it needs few
 

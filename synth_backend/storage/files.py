@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .hashes import content_hash, file_hash, files_hash  # noqa: F401
+from .hashes import file_hash
 from .journal import DISCARDED, Journal
 
 PARTIAL = ".partial"

@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ...datasets.annotation import Annotation, grouped
-from ...datasets.files import content_hash, file_hash
-from ...datasets.images import read_image, size_of, write_image, write_mask
-from ...datasets.labelled import manifest_rows
-from ...datasets.output import OutputFormat
-from ...datasets.splits import TRAIN, VALIDATION
-from ...datasets.writing import MANIFEST
-from ...errors import InputError
-from ...provenance import RealFire, inherited
-from ..region import Region
+from ..datasets.annotation import Annotation, grouped
+from ..datasets.images import read_image
+from ..datasets.labelled import manifest_rows
+from ..datasets.splits import TRAIN, VALIDATION
+from ..datasets.writing import MANIFEST
+from ..errors import InputError
+from ..provenance import RealFire, inherited
+from ..resizing import size_of
+from ..storage.hashes import content_hash, file_hash
+from ..storage.images import write_image, write_mask
+from ..storage.output import OutputFormat
+from .region import Region
 
 PAIRS = OutputFormat(
     "pairs.json",

@@ -1,0 +1,1 @@
+"""Files, pictures, videos, output folders and locks."""
