@@ -20,7 +20,7 @@ from synth_backend.datasets.labelled import manifest_rows
 from synth_backend.datasets.sheets import PREDICTION, outlined
 from synth_backend.datasets.writing import DATASET
 from synth_backend.refine.relighter import Relighter
-from synth_backend.refine.subjects import Rebuilder, of_shot
+from synth_backend.refine.subjects import Rebuilder, of_recipe
 from synth_backend.resizing import resized, size_of
 from synth_backend.storage.images import write_image, write_mask
 from synth_backend.storage.videos import Video, video_writer
@@ -65,7 +65,7 @@ def refine_dataset(dataset: Path, out: Path, device: str) -> None:
     with mock.patch("synth_backend.refine.relighter.autocast", nullcontext):
         for row in manifest_rows(dataset):
             if row["boxes"]:
-                subject = of_shot(rebuilder.still(row))
+                subject = of_recipe(*rebuilder.still(row))
                 fires = Annotation.of_numbers(subject.unlit.instances)
                 (light,) = relighter.lights([relighter.prepare(subject.unlit.image, fires)])
                 write_image(out / "images" / f"{row['id']}.jpg", subject.under(light).image)

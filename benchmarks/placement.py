@@ -10,12 +10,12 @@ import click
 import cv2
 import numpy as np
 
-from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.config import PasteConfig
-from synth_backend.compose.dice import Dice
+from synth_backend.compose.dice import Dice, Key
+from synth_backend.compose.options import PasteOptions
 from synth_backend.compose.placing import PlacementMap
 from synth_backend.compose.recipe import Framing
-from synth_backend.compose.site import Site
+from synth_backend.compose.stream import Stream
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.sheets import contact_sheet, heated
@@ -156,11 +156,12 @@ def outdoors(data: Path, out: Path) -> None:
     placer = OspPlacer()
     print_row(f"{len(found)} outdoor pictures", "Bases in the sky")
     for name, chosen in (("Random", None), ("OSPNet", placer)):
-        compositor, aloft = Compositor(clips, pictures, blend="cut", placer=chosen), []
+        always = PasteConfig().updated({"fire": {"negatives": 0}})
+        stream, aloft = Stream.of(clips, pictures, PasteOptions(always, "cut", placer=chosen)), []
         for number, key in enumerate(pictures.ids):
             sky = found[int(Path(pictures.name(key)).stem)][1]
             for index in range(number * DRAWS, (number + 1) * DRAWS):
-                (flame,) = compositor.draw(index, 0, TRAIN, True, key)[0].fires[0].flames
+                (flame,) = stream.attempt(Key(0, index), TRAIN, key)[0].fires[0].flames
                 aloft.append(flame.y < 1 and sky[int(flame.y * 256), int(flame.x * 256)])
         print_row(name, f"{np.mean(aloft):.1%}")
 
@@ -188,15 +189,14 @@ def cc0_sheet(data: Path, out: Path) -> None:
         {"fire": {"negatives": 0, "close_up": 0, "distant": 0, "height": (0.12, 0.5)}}
     )
     clips = tuple(clip for clip in read_library(default_flames(out)) if clip.wild)
-    compositor = Compositor(
-        clips, pictures, config, size=(200, 200), site=Site(), keep_scene=True, placer=placer
-    )
+    options = PasteOptions(config, size=(200, 200), keep_scene=True, placer=placer)
+    stream = Stream.of(clips, pictures, options)
     tiles = []
     for number in PLACES:
         key = sorted(pictures.ids, key=pictures.name)[number]
         shown = placer(pictures.read(key), np.ones((3, 2), bool)).shown(Framing(), (200, 200))
-        tiles.append(heated(compositor.picture(key, Framing()), shown.chances((0.12, 0.5))))
-        tiles += [compositor.sample(2 * number + n, TRAIN, key)[1].image for n in range(2)]
+        tiles.append(heated(stream.scene(key, Framing()).image, shown.chances((0.12, 0.5))))
+        tiles += [stream.sample(2 * number + n, TRAIN, key)[1].image for n in range(2)]
     write_image(out / "cc0.jpg", contact_sheet(tiles, 9))
 
 

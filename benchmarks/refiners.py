@@ -20,8 +20,7 @@ from synth_backend.compose.camera import develop
 from synth_backend.compose.light import coarse_size, firelight, lit
 from synth_backend.compose.matching import is_dark
 from synth_backend.compose.paste import paste
-from synth_backend.compose.recipe import Camera, Lighting
-from synth_backend.compose.sprites import Patch
+from synth_backend.compose.recipe import Camera, Lighting, Patch
 from synth_backend.datasets.annotation import Annotation, Instance, grouped
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.sheets import contact_sheet

@@ -7,7 +7,7 @@ import sys
 import click
 
 from synth_backend import __version__
-from synth_backend.errors import DivergedError, InputError
+from synth_backend.errors import ExplainedError
 
 from . import addon, datasets, demo, flames, models, options, realism
 
@@ -61,7 +61,9 @@ def main(arguments: list[str] | None = None) -> None:
         click.echo(error.format_message())
     except click.ClickException as error:
         sys.exit(f"Error: {error.format_message()}")
-    except (InputError, DivergedError, OSError) as error:
+    except ExplainedError as error:
+        sys.exit(f"Error: {error.spelled(options.as_flag)}")
+    except OSError as error:
         sys.exit(f"Error: {error}")
     except click.Abort:
         click.echo("Stopped. Run the same command to resume.", err=True)

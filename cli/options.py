@@ -160,3 +160,9 @@ def configured(base: Any, config: Path | None, negatives: float | None) -> Any:
     """A `PasteConfig` with --config and then --negatives applied."""
     result = base.with_file(config) if config else base
     return result.updated({"fire": given({"negatives": negatives})})
+
+
+def as_flag(parameter: str, value: str | None) -> str:
+    """How the command line spells a parameter that an error names."""
+    flag = f"--{parameter.replace('_', '-')}"
+    return flag if value in (None, "True") else f"{flag} {value}"

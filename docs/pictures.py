@@ -10,7 +10,8 @@ from pathlib import Path
 
 import cv2
 
-from synth_backend.compose.compositor import Compositor
+from synth_backend.compose.options import PasteOptions
+from synth_backend.compose.stream import Stream
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.sheets import LABEL, contact_sheet, outlined
 from synth_backend.flames.fire import Fire
@@ -31,8 +32,10 @@ for name, spec in PRESETS.items():
 write_bytes(FOLDER / "presets.jpg", encode_image(contact_sheet(tiles, 4), ".jpg", 88))
 
 flames, backgrounds = map(Path, sys.argv[1:])
-compositor = Compositor(read_library(flames), Backgrounds.scan(backgrounds), size=(300, 225))
-samples = (compositor.sample(index)[1] for index in count())
+stream = Stream.of(
+    read_library(flames), Backgrounds.scan(backgrounds), PasteOptions(size=(300, 225))
+)
+samples = (stream.sample(index)[1] for index in count())
 shown = list(islice((sample for sample in samples if 0.04 < sample.mask.mean() < 0.3), 5))
 tiles = [s.image for s in shown] + [outlined(s.image, s.mask, LABEL) for s in shown]
 write_bytes(FOLDER / "samples.jpg", encode_image(contact_sheet(tiles, 5), ".jpg", 88))

@@ -1,15 +1,15 @@
-"""Where training crops come from: a compositor's stream, labelled files, or bare backgrounds."""
+"""Where training crops come from: a stream of composites, labelled files, or bare backgrounds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Any, Protocol
 
 import cv2
 import numpy as np
 
-from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.dice import Dice
+from synth_backend.compose.stream import Stream
 from synth_backend.datasets.backgrounds import Backgrounds, by_file, spaced
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.splits import TRAIN, VALIDATION, source_file
@@ -71,28 +71,28 @@ class Cropper:
 class StreamFeed:
     """A new composite every time."""
 
-    compositor: Compositor
+    stream: Stream
 
     def has(self, split: str) -> bool:
-        return split in self.compositor.pools
+        return split in self.stream.pools.splits
 
     def crop(self, index: int, split: str) -> Crop:
-        _, sample = self.compositor.sample(index, split)
+        _, sample = self.stream.sample(index, split)
         return sample.image, sample.instances
 
     def quiet_pictures(self) -> Iterator[np.ndarray]:
-        _, keys = self.compositor.pools.get(VALIDATION, ((), []))
-        return _in_turn(self.compositor.backgrounds, by_file(keys))
+        pool = self.stream.pools.splits.get(VALIDATION)
+        return _in_turn(self.stream.backgrounds, pool.files if pool else [])
 
     def sources(self, split: str) -> set[str]:
-        clips, pictures = self.compositor.pools.get(split, ((), []))
-        return {*pictures, *(clip.id for clip in clips)}
+        pool = self.stream.pools.splits.get(split)
+        return {*pool.backgrounds, *(clip.id for clip in pool.clips)} if pool else set()
 
     def withhold(self, files: set[str]) -> None:
-        self.compositor = self.compositor.withholding(files)
+        self.stream = replace(self.stream, pools=self.stream.pools.withholding(files))
 
     def record(self) -> Any:
-        return self.compositor.record()
+        return self.stream.record()
 
 
 @dataclass

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from synth_backend.compose.compositor import Compositor
+from synth_backend.compose.stream import Stream
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.labelled import Dataset
@@ -79,9 +79,9 @@ class Mixture:
             feed.withhold(straddling)
         self._add(feed, weight, real_fire, cache(lambda: _fingerprints(splitter, dataset)))
 
-    def add_stream(self, compositor: Compositor, weight: float) -> None:
-        found = compositor.backgrounds.fingerprints
-        self._add(StreamFeed(compositor), weight, compositor.real_fire, lambda: found)
+    def add_stream(self, stream: Stream, weight: float) -> None:
+        found = stream.backgrounds.fingerprints
+        self._add(StreamFeed(stream), weight, stream.real_fire, lambda: found)
 
     def add_backgrounds(self, backgrounds: Backgrounds, weight: float) -> None:
         feed = BackgroundFeed(backgrounds, Cropper(self.side, self.view), self.seed)

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from synth_backend.compose.applicable import require_applicable
-from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.config import PasteConfig
+from synth_backend.compose.options import PasteOptions
 from synth_backend.compose.placing import Placer
-from synth_backend.compose.site import Site
+from synth_backend.compose.stream import Stream
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.classes import shared
 from synth_backend.datasets.labelled import Dataset
@@ -99,10 +99,10 @@ def train(
         data.add_files(list(dataset.examples.values()), weight, dataset.real_fire, dataset)
     if flames and backgrounds:
         inputs = read_library(Path(flames)), Backgrounds.scan(Path(backgrounds))
-        compositor = Compositor(
-            *inputs, config, blend, (setup.crop, setup.crop), seed=seed, placer=placer
+        stream = Stream.of(
+            *inputs, PasteOptions(config, blend, (setup.crop, setup.crop), seed=seed, placer=placer)
         )
-        data.add_stream(compositor, mix[-1] if mix else sum(weights) or 1)
+        data.add_stream(stream, mix[-1] if mix else sum(weights) or 1)
     elif backgrounds and (share := min(config.fire.negatives, 0.99)):
         data.add_backgrounds(
             Backgrounds.scan(Path(backgrounds)), sum(weights) * share / (1 - share)
@@ -158,7 +158,7 @@ def _require_used(
     asked = {name for _, name in config.chosen().keys() - STREAM_CONFIG.chosen().keys()}
     streamed = config.updated({"fire": {"negatives": STREAM_CONFIG.fire.negatives}})
     if flames:
-        require_applicable(config, blend, Site())
+        require_applicable(PasteOptions(config, blend))
     elif blend != "physical" or placer or asked - {"negatives"} or streamed != STREAM_CONFIG:
         raise InputError("--blend, --config and --placement shape new composites: add --flames.")
     elif asked and config.fire.negatives and not backgrounds:

@@ -27,10 +27,15 @@ class ArrayCache:
     def __init__(self, most_bytes: int) -> None:
         self._held: LRUCache[Hashable, Any] = LRUCache(most_bytes, _size)
         self._lock = threading.Lock()
+        self._limit = math.inf
         _caches.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ArrayCache, (self._held.maxsize,)
+
+    def limit(self, most_bytes: float) -> None:
+        """Hold no more than this from now on, in this process."""
+        self._limit = most_bytes
 
     def get(self, key: Hashable) -> tuple[np.ndarray, Any] | None:
         with self._lock:
@@ -42,6 +47,7 @@ class ArrayCache:
         room = self._held.maxsize
         if _budget < math.inf:
             room *= min(_budget / max(sum(each._held.maxsize for each in _caches), 1), 1)
+        room = min(room, self._limit)
         if _size((array, note)) <= room:
             with self._lock:
                 self._held[key] = (array, note)

@@ -18,9 +18,6 @@ log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Not TBB: loading the system's copy breaks Blender's, and OpenMP shares its threads with torch.
-vars(numba.config)["THREADING_LAYER_PRIORITY"] = ["omp", "workqueue", "tbb"]
-
 # Only flags that keep every bit of a result. With reordering or fused multiply-adds, a freshly
 # compiled kernel and its cached copy round differently.
 _FAST = ("nnan", "ninf")
@@ -38,6 +35,8 @@ def kernel(function: Function) -> Function:
 
 def threaded_kernel(function: Function) -> Function:
     """Compile with `prange` loops spread over threads, once per installation."""
+    # Not TBB: loading the system's copy breaks Blender's, and OpenMP shares its threads with torch.
+    vars(numba.config)["THREADING_LAYER_PRIORITY"] = ["omp", "workqueue", "tbb"]
     return _compiled(function, parallel=True)
 
 

@@ -7,21 +7,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synth_backend.colour import to_linear, to_srgb
-from synth_backend.compose.blend import Shot
-from synth_backend.compose.burning import Moment
-from synth_backend.compose.compositor import Compositor
 from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.matching import measure_look
+from synth_backend.compose.options import PasteOptions
 from synth_backend.compose.recipe import (
     Blaze,
     Camera,
     Decoy,
-    Framing,
     Lighting,
     Puff,
     Recipe,
+    Setup,
     Sprite,
 )
+from synth_backend.compose.render import render
+from synth_backend.compose.scene import Scene
+from synth_backend.compose.sprites import Moment
+from synth_backend.compose.stream import Stream
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.flames.layers import bounding_box
 from synth_backend.flames.library import read_library
@@ -40,11 +42,12 @@ def block(opacity=0.0):
 
 
 def recipe(*fires, **rest):
-    return Recipe("train", "", Framing(), fires or (Blaze((FLAME,)),), **rest)
+    return Recipe(None, fires=fires or (Blaze((FLAME,)),), **rest)
 
 
-def physical(*parts):
-    return Shot("physical", *parts).sample()
+def physical(recipe, image, sprites, hidden, look, blend="physical"):
+    scene = Scene(image, bool(look), occluder=hidden > 0, measure=lambda _: look)
+    return render(replace(recipe, setup=Setup(sprites, blend=blend)), scene)
 
 
 def test_physical_is_background_times_transmittance_plus_emission():
@@ -57,7 +60,7 @@ def test_physical_is_background_times_transmittance_plus_emission():
 def test_add_saturates_and_cut_replaces():
     flame = np.rint(255 * to_srgb(LIGHT))
     for blend, expected in (("add", np.minimum(flame + SCENE[0, 0], 255)), ("cut", flame)):
-        sample = Shot(blend, recipe(), SCENE, block(), CLEAR, None).sample()
+        sample = physical(recipe(), SCENE, block(), CLEAR, None, blend)
         assert np.abs(sample.image[BOX] - expected).max() <= 1
         assert (sample.mask == BOX).all() and (sample.image[~BOX] == SCENE[~BOX]).all()
 
@@ -118,14 +121,14 @@ def test_lean_tips_the_top_over():
 
 
 @pytest.fixture(scope="module")
-def compositor(library, backgrounds):
-    return Compositor(read_library(library), Backgrounds.scan(backgrounds))
+def stream(library, backgrounds):
+    return Stream.of(read_library(library), Backgrounds.scan(backgrounds))
 
 
 @given(st.integers(0, 10**7), st.integers(16, 150), st.integers(16, 150))
-def test_any_sample_repeats_and_has_gapless_instances(compositor, index, width, height):
+def test_any_sample_repeats_and_has_gapless_instances(stream, index, width, height):
     (first, a), (second, b) = (
-        replace(compositor, size=(width, height)).sample(index) for _ in "ab"
+        replace(stream, options=PasteOptions(size=(width, height))).sample(index) for _ in "ab"
     )
     assert first == second and (a.image == b.image).all() and a.image.shape == (height, width, 3)
     numbers = np.unique(a.instances[a.mask])
@@ -134,17 +137,17 @@ def test_any_sample_repeats_and_has_gapless_instances(compositor, index, width, 
     assert not (a.mask & a.smoke).any()
 
 
-def test_fire_free_samples_pass_through_the_same_pipeline(compositor):
-    recipes = [compositor.sample(index)[0] for index in range(200)]
-    quiet = [each for each in recipes if all(fire.hidden for fire in each.fires)]
-    assert len(quiet) / 200 == pytest.approx(PasteConfig().fire.negatives, abs=0.08)
-    assert {decoy.kind for each in quiet for decoy in each.decoys} == {
+def test_fire_free_samples_pass_through_the_same_pipeline(stream):
+    recipes = [stream.sample(index)[0] for index in range(200)]
+    negatives = [each for each in recipes if all(fire.hidden for fire in each.fires)]
+    assert len(negatives) / 200 == pytest.approx(PasteConfig().fire.negatives, abs=0.08)
+    assert {decoy.kind for each in negatives for decoy in each.decoys} == {
         "paint",
         "lamp",
         "glare",
         "sign",
     }
-    assert any(each.smoke for each in quiet) and any(each.lighting.night for each in quiet)
+    assert any(each.smoke for each in negatives) and any(each.lighting.night for each in negatives)
 
 
 @pytest.mark.parametrize(("noise", "blur"), [(0, 0), (6, 0), (0, 2.5), (3, 1.5)])

@@ -7,7 +7,7 @@ new version's files and never replaces any; look at them, and delete the old ver
 import hashlib
 import json
 import platform
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,9 +15,11 @@ import cv2
 import numpy as np
 import pytest
 
-from synth_backend.compose.compositor import COMPOSITOR_VERSION, Compositor
-from synth_backend.compose.filming import Timing, filmed
+from synth_backend.compose.options import PasteOptions
+from synth_backend.compose.render import COMPOSITOR_VERSION, render
 from synth_backend.compose.site import Site
+from synth_backend.compose.stream import Stream
+from synth_backend.compose.video.timeline import Timing, frames
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.sheets import contact_sheet
@@ -51,21 +53,21 @@ def flames():
     return contact_sheet([on_solid(f.draw(next(f.volumes(1))), "white") for f in fires], 6)
 
 
-def compositor(**options):
+def stream(**options):
     inputs = read_library(GOLDEN / "flames"), Backgrounds.scan(GOLDEN / "background.png")
-    return Compositor(*inputs, size=SIZE, **options)
+    return Stream.of(*inputs, PasteOptions(size=SIZE, **options))
 
 
 def samples():
     """Recipes and samples of every kind."""
-    kinds = [(compositor(), 24), (compositor(keep_scene=True), 4)]
-    kinds += [(compositor(blend="add"), 2), (compositor(blend="cut"), 2)]
+    kinds = [(stream(), 24), (stream(keep_scene=True), 4)]
+    kinds += [(stream(blend="add"), 2), (stream(blend="cut"), 2)]
     return [source.sample(index) for source, count in kinds for index in range(count)]
 
 
 def recipe_checksum():
     def rounded(recipe):
-        text = json.dumps(asdict(recipe))
+        text = json.dumps(recipe.stored(), default=vars)
         return json.dumps(json.loads(text, parse_float=lambda each: f"{float(each):.4g}"))
 
     return checksum(rounded(recipe).encode() for recipe, _ in samples())
@@ -89,11 +91,12 @@ def stills():
 
 def video():
     """Of footage, so that it does not change with the solver."""
-    source = compositor(keep_scene=True, site=Site(at=(0.5, 0.8), height=0.5))
-    source = replace(source, clips=tuple(replace(clip, spec=None) for clip in source.clips))
+    source = stream(keep_scene=True, site=Site(at=(0.5, 0.8), height=0.5))
+    footage = [replace(clip, spec=None) for clip in source.clips]
+    source = Stream.of(footage, source.backgrounds, source.options)
     recipe = next(r for r, s in map(source.sample, range(9)) if s.mask.any())
     return with_labels(
-        [shot.sample() for shot in islice(filmed(source, recipe, Timing(10, 0.1, 0.3)), 8)]
+        [render(*frame) for frame in islice(frames(source, recipe, Timing(10, 0.1, 0.3)), 8)]
     )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from helpers import manifest, tree, write_video
 
-from synth_backend.compose.burning import burning
 from synth_backend.compose.dice import Dice
+from synth_backend.compose.video.flame_playback import played
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
 from synth_backend.datasets.masks import read_mask
@@ -187,7 +187,7 @@ def test_a_video_ignites_on_time_stays_put_and_resumes(paste, pool, tmp_path):
 def test_footage_burns_on_with_no_period(paste, pool, tmp_path):
     import_footage([pool / "clip-00000" / "video.mp4"], tmp_path / "real", real=True)
     (clip,) = read_library(tmp_path / "real")
-    frames = [m.layers.tobytes() for m in islice(burning(clip, 25, 0, 50, Dice(0)), 400)]
+    frames = [m.layers.tobytes() for m in islice(played(clip, 25, 0, 50, Dice(0)), 400)]
     for period in range(1, 150):
         assert np.mean([a == b for a, b in zip(frames, frames[period:], strict=False)]) < 0.5
     write_image(tmp_path / "a.png", np.full((40, 40, 3), 70, np.uint8))

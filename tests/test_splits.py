@@ -14,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segmentation.mixture import Mixture
-from synth_backend.compose.compositor import Compositor
+from synth_backend.compose.options import PasteOptions
 from synth_backend.compose.paste import paste
+from synth_backend.compose.stream import Stream
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.export import export_dataset
@@ -115,11 +116,13 @@ def test_a_job_with_other_splits_is_another_job(library, tmp_path):
 
 
 def stream(library, backgrounds):
-    return Compositor(read_library(library), Backgrounds.scan(backgrounds), size=(64, 64))
+    return Stream.of(
+        read_library(library), Backgrounds.scan(backgrounds), PasteOptions(size=(64, 64))
+    )
 
 
 def add(mixture, source):
-    if isinstance(source, Compositor):
+    if isinstance(source, Stream):
         mixture.add_stream(source, 1)
     elif isinstance(source, Backgrounds):
         mixture.add_backgrounds(source, 1)
@@ -155,10 +158,10 @@ def test_nothing_validates_on_a_flame_or_background_that_is_trained_on(
     data = Dataset.open(export_dataset(cut_data, kind, tmp_path / "out") if kind else cut_data)
     burning = {name: e for name, e in data.examples.items() if e.read()[1].fires}
     data, whole = replace(data, examples=burning), stream(library, backgrounds)
-    (flame,), (scene,) = whole.pools["val"]
+    (flame,), ((scene,),) = whole.pools.splits["val"]
     write_image(tmp_path / "other.png", picture(0))
     every_flame = stream(library, tmp_path / "other.png")
-    every_scene = Compositor(whole.pools["train"][0][:1], whole.backgrounds)
+    every_scene = Stream.of(whole.pools.splits["train"][0][:1], whole.backgrounds)
     assert validating(data, every_flame) == validating(data, every_scene) == [False, False]
     assert validating(data, whole, seen=[flame.id]) == [False, False]
     assert validating(data, whole, whole.backgrounds, seen=[scene]) == [False] * 3
@@ -166,8 +169,8 @@ def test_nothing_validates_on_a_flame_or_background_that_is_trained_on(
 
 def test_a_stream_does_not_validate_on_a_datasets_backgrounds(library, backgrounds, tmp_path):
     whole = stream(library, backgrounds)
-    (scene,) = whole.pools["val"][1]
-    shutil.copytree(whole.pools["train"][0][0].folder, tmp_path / "one" / "clip")
+    (scene,) = whole.pools.splits["val"].backgrounds
+    shutil.copytree(whole.pools.splits["train"][0][0].folder, tmp_path / "one" / "clip")
     write_image(tmp_path / "copy.jpg", cv2.resize(whole.backgrounds.read(scene), (200, 150)))
     for n, source in enumerate((whole.backgrounds.places[scene], tmp_path / "copy.jpg")):
         data = paste(tmp_path / "one", source, tmp_path / str(n), count=1, workers=1)

@@ -5,11 +5,31 @@ A pair is a range. Ranges marked "log" are drawn evenly in the logarithm, the ot
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
 from ..errors import InputError, require_choice
 from ..settings import Range, Settings, read_toml, setting
+from .fine_config import DecoyShapesConfig, FlamesConfig, LightConfig, OccludersConfig, PlumesConfig
+
+_FINE = ("flames", "plumes", "light", "decoy_shapes", "occluders")
+
+# What a kept scene switches off: everything that would change pixels the fire does not reach.
+_NO_PLUMES = {"smoke": {"plume": 0, "veil": 0}}
+_SCENE_KEPT = {**_NO_PLUMES, "scene": {"occlusion": 0, "charring": 0}, "decoys": {"hidden_fire": 0}}
+# In a kept scene the footage sets the sharpness, and the flame should be typical, not a hard case.
+_TYPICAL_FLAME: dict[str, dict[str, Any]] = {
+    "fire": {
+        "soft": 0,
+        "mottling": 0,
+        "exposure": (1.2, 3),
+        "green": (0.9, 1.3),
+        "blue": (0.5, 1.5),
+    },
+    "scene": {"glow": (0.08, 0.25), "night_glow": (0.5, 1.5), "murk": (0.01, 0.04)},
+}
+_JUST_THERE: dict[str, dict[str, Any]] = {"scene": {"occlusion": 0}, "fire": {"lean": (-5, 5)}}
 
 
 @dataclass(frozen=True)
@@ -106,11 +126,28 @@ class PasteConfig:
     scene: SceneConfig = field(default_factory=SceneConfig)
     decoys: DecoyConfig = field(default_factory=DecoyConfig)
     camera: CameraConfig = field(default_factory=CameraConfig)
+    flames: FlamesConfig = field(default_factory=FlamesConfig)
+    plumes: PlumesConfig = field(default_factory=PlumesConfig)
+    light: LightConfig = field(default_factory=LightConfig)
+    decoy_shapes: DecoyShapesConfig = field(default_factory=DecoyShapesConfig)
+    occluders: OccludersConfig = field(default_factory=OccludersConfig)
     # What `updated` has set. It is no field, as it is no part of a dataset's record.
     _named: ClassVar[frozenset[tuple[str, str]]] = frozenset()
 
     def sections(self) -> dict[str, Settings]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    def record(self) -> dict[str, dict[str, Any]]:
+        """The settings as a job freezes them, and as `updated` reads them back."""
+        tables = {
+            part: {
+                name: getattr(section, name)
+                for name, default, _ in section.described()
+                if part not in _FINE or getattr(section, name) != default
+            }
+            for part, section in self.sections().items()
+        }
+        return {part: values for part, values in tables.items() if values}
 
     def updated(self, tables: Mapping[str, Any]) -> "PasteConfig":
         """A copy with `{section: {setting: value}}` applied."""
@@ -151,4 +188,23 @@ class PasteConfig:
         try:
             return self.updated(tables)
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError(f"{path}: {error.template}") from None
+
+
+def suited(config: PasteConfig, kept: bool, occluded: bool, placed: bool) -> PasteConfig:
+    """The config for a scene that is kept, has an occluder, or says just where its fire is."""
+    if not (kept or occluded or placed):
+        return config
+    return _suited(config, config._named, kept, occluded, placed)
+
+
+@lru_cache(64)
+def _suited(
+    config: PasteConfig, named: object, kept: bool, occluded: bool, placed: bool
+) -> PasteConfig:
+    """Equal configs may differ in what was `named`, so that is part of the cache's key."""
+    if kept:
+        config = config.with_defaults(_TYPICAL_FLAME).updated(_SCENE_KEPT)
+    if occluded:  # plumes would be drawn over the occluder
+        config = config.updated(_NO_PLUMES)
+    return config.with_defaults(_JUST_THERE) if placed else config

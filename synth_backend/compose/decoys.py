@@ -12,77 +12,90 @@ import numpy as np
 
 from ..colour import to_srgb
 from ..kernels import f32, kernel
+from .config import PasteConfig
 from .dice import Dice
+from .fine_config import DecoyShapesConfig, FlamesConfig
 from .occlusion import scenery
 from .recipe import Blaze, Decoy
 
-_EMBER_FLIGHT = 1.6  # flame heights
 
-
-def paint(decoy: Decoy, background: np.ndarray) -> None:
+def paint(decoy: Decoy, background: np.ndarray, config: PasteConfig) -> None:
     """Repaint something in the (H, W, 3) uint8 `background`, keeping its shading, in place."""
     height, width, _ = background.shape
     dice, reach = Dice(decoy.seed), max(2, round(decoy.size * height / 2))
     x, y = int(decoy.x * width), int(decoy.y * height)
     left, top = max(x - reach, 0), max(y - reach, 0)
     part = background[top : y + reach, left : x + reach]
-    shape = _shape(dice, part.shape[:2], (x - left, y - top), reach)
-    if dice.chance(0.7):
-        shape = cv2.min(shape, scenery(part, x - left, y - top, dice))
+    shapes = config.decoy_shapes
+    shape = _shape(dice, shapes, part.shape[:2], (x - left, y - top), reach)
+    if dice.chance(shapes.paint_follows):
+        alike = scenery(part, x - left, y - top, dice.even(config.occluders.likeness))
+        shape = cv2.min(shape, alike)
     grey = cv2.cvtColor(part, cv2.COLOR_RGB2GRAY)
-    shading = (np.arange(256) + 25) / (cv2.mean(grey, shape)[0] + 25) * dice.even((0.65, 1.1))
+    shading = (np.arange(256) + 25) / (cv2.mean(grey, shape)[0] + 25)
+    shading *= dice.even(shapes.paint_shade)
     tones = np.minimum(shading[:, None] * to_srgb(np.array(decoy.colour)) * 255, 255)
     weight = shape.astype(np.float32) / 255
     part[:] = cv2.blendLinear(tones.astype(np.uint8)[grey], part, weight, 1 - weight)
 
 
-def shine(decoy: Decoy, lights: np.ndarray) -> None:
+def shine(decoy: Decoy, lights: np.ndarray, shapes: DecoyShapesConfig) -> None:
     """Add a lamp, glare or lit sign to the (H, W, 4) float32 linear `lights`."""
     height, width, _ = lights.shape
     dice, size = Dice(decoy.seed), decoy.size * height
     x, y = int(decoy.x * width), int(decoy.y * height)
     colour = np.array(decoy.colour, np.float32)
     if decoy.kind == "glare":
-        _glare(lights, x, y, size * dice.log((1, 3)), size, dice.log((0.02, 0.2)) * size, colour)
+        wide, disc = size * dice.log(shapes.glare_width), dice.log(shapes.sun_size) * size
+        _glare(lights, x, y, wide, size, disc, colour)
         return
     mask = np.zeros((height, width), np.uint8)
     if decoy.kind == "sign":
         text = "".join(dice.pick(string.ascii_letters + string.digits) for _ in range(9))
-        font, stroke = dice.pick(range(8)), max(1, round(size * dice.even((0.06, 0.25))))
+        font, stroke = dice.pick(range(8)), max(1, round(size * dice.even(shapes.sign_stroke)))
         cv2.putText(mask, text[dice.pick(range(7)) :], (x, y), font, size / 22, (255,), stroke, 16)
     else:
-        mask = _shape(dice, (height, width), (x, y), max(size, 1.2))
-        _glare(lights, x, y, size * 2, size * 2, 0, colour * np.float32(dice.log((0.01, 0.2))))
+        mask = _shape(dice, shapes, (height, width), (x, y), max(size, 1.2))
+        halo = colour * np.float32(dice.log(shapes.lamp_halo))
+        _glare(lights, x, y, size * 2, size * 2, 0, halo)
     _add_light(lights, mask, colour)
 
 
-def throw_embers(blaze: Blaze, lights: np.ndarray, hidden: np.ndarray) -> None:
+def throw_embers(
+    blaze: Blaze, lights: np.ndarray, hidden: np.ndarray, config: FlamesConfig
+) -> None:
     """Add a fire's sparks to (H, W, 4) float32 linear `lights`, except where `hidden` is 255."""
     height, width, _ = lights.shape
     flame, dice = blaze.flames[0], Dice(blaze.seed, 2)
     tall, mask = flame.height * height, np.zeros((height, width), np.uint8)
     for _ in range(blaze.embers):
-        rise, side = dice.even((0, _EMBER_FLIGHT)), dice.around(1)
-        streak = dice.log((0.003, 0.04))
+        rise, side = dice.even((0, config.ember_flight)), dice.around(config.ember_spread)
+        streak = dice.log(config.ember_streak)
         # Longer streaks are faster. A spent ember starts again from the base, on another course.
-        flights, rise = divmod(rise + blaze.age * (0.5 + 30 * streak), _EMBER_FLIGHT)
+        flights, rise = divmod(rise + blaze.age * (0.5 + 30 * streak), config.ember_flight)
         side *= math.cos(2.4 * flights)
         start = np.array([flame.x * width, flame.y * height], float)
         start += tall * np.array([(0.15 + 0.15 * rise) * side, -rise])
-        end = start + tall * streak * np.array([dice.around(0.6), -1])
+        end = start + tall * streak * np.array([dice.around(config.ember_slant), -1])
         a, b = (tuple(np.rint(point * 16).astype(int).tolist()) for point in (start, end))
-        cv2.line(mask, a, b, (dice.log((30, 255)),), 1, cv2.LINE_AA, 4)
+        cv2.line(mask, a, b, (dice.log(config.ember_light),), 1, cv2.LINE_AA, 4)
     # An ember is far smaller than a distant fire's pixel.
     brightness = min(blaze.gain[0], 3) * min(tall / 200, 1)
     mask[hidden > 127] = 0
     _add_light(lights, mask, np.array([1, 0.25, 0.03], np.float32) * np.float32(brightness))
 
 
-def _shape(dice: Dice, shape: tuple[int, ...], centre: tuple[int, int], reach: float) -> np.ndarray:
+def _shape(
+    dice: Dice,
+    config: DecoyShapesConfig,
+    shape: tuple[int, ...],
+    centre: tuple[int, int],
+    reach: float,
+) -> np.ndarray:
     """(H, W) uint8 ellipse, rectangle or cone."""
     mask = np.zeros(shape, np.uint8)
-    extent = (2 * reach * dice.even((0.5, 1)), 2 * reach * dice.log((0.25, 1)))
-    box = (centre, extent, dice.pick((0, 90)) + dice.around(12))
+    extent = (2 * reach * dice.even(config.shape_length), 2 * reach * dice.log(config.shape_width))
+    box = (centre, extent, dice.pick((0, 90)) + dice.around(config.shape_tilt))
     kind, corners = dice.pick(("ellipse", "ellipse", "box", "box", "cone")), cv2.boxPoints(box)
     if kind == "ellipse":
         cv2.ellipse(mask, box, (255,), -1, cv2.LINE_AA)

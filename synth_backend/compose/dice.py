@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from enum import IntEnum
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -44,3 +45,24 @@ class Dice:
 
     def seed(self) -> int:
         return int(self.rng.integers(2**31))
+
+
+class Part(IntEnum):
+    """Each part of a recipe has dice of its own, so that changing its ranges leaves the rest."""
+
+    KIND, BACKGROUND, FIRES, SMOKE, LIGHT, DECOYS, CAMERA, NOISE, ORDER = range(9)
+
+
+class Key(NamedTuple):
+    """What every random choice in a sample follows from."""
+
+    seed: int
+    number: int  # the sample's index
+    attempt: int = 0
+
+    def dice(self, part: Part) -> Dice:
+        return Dice(self.seed, self.number, int(part), self.attempt)
+
+    def rolls(self) -> list[float]:
+        """Two numbers from 0 to 1 that hold for every attempt: for having a fire, and the split."""
+        return list(Dice(self.seed, self.number, int(Part.KIND)).rng.random(2).tolist())

@@ -7,8 +7,7 @@ import numpy as np
 
 from ..flames.layers import SMOKY, visible_from
 from ..kernels import f32, kernel
-from .recipe import Blaze
-from .sprites import Patch
+from .recipe import Blaze, Patch
 from .upsampling import fill_row, planes, widened
 
 
@@ -41,6 +40,11 @@ class FlameStack:
     def labels(self, smoke: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(H, W) uint8 instances numbered from 1 without gaps, and the (H, W) bool smoke mask."""
         return _labels(self.layers, self.strongest, self.owner, smoke)
+
+    def transmittance(self, smoke: np.ndarray) -> np.ndarray:
+        """(H, W) float32: the share of the background that shows through flames and smoke."""
+        clear = cv2.resize((1 - smoke[..., 0]) * (1 - smoke[..., 1]), self.owner.shape[::-1])
+        return np.asarray(clear * (1 - self.layers[..., 3]))
 
 
 def mottle(patch: Patch, photograph: np.ndarray, strength: float) -> None:

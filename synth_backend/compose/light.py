@@ -5,8 +5,7 @@ import numpy as np
 
 from ..colour import DECODING, LUMA
 from ..kernels import f32, kernel
-from .recipe import Lighting
-from .sprites import Patch
+from .recipe import Lighting, Patch
 from .upsampling import fill_row, join_row, planes, split_row, widened
 
 _COARSE = 40  # pixels along the longer side, for light that varies slowly

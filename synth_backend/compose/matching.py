@@ -1,6 +1,6 @@
 """Measuring footage, so that a flame added to it looks shot by the same camera."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,6 +9,7 @@ _MONOCHROME_SPREAD = 4  # 8-bit levels between channels
 _NIGHT_LEVEL = 45  # of 255
 _SHARPEST = 0.6  # pixels: the edge blur that a sharp picture, and a rendered flame, already has
 _PROBE_BLUR = 1.5  # pixels
+_STRIP_PIXELS, _FEWEST_ROWS = 40_000, 32
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,28 @@ class Look:
 def measure_look(image: np.ndarray) -> Look:
     """The look of an (H, W, 3) uint8 sRGB picture."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    spread = np.ptp(image[::4, ::4], axis=2)
-    return Look(_noise(grey), _blur(grey), bool(np.percentile(spread, 99) <= _MONOCHROME_SPREAD))
+    return Look(_noise(grey), _blur(grey), _is_grey(image[::4, ::4]))
+
+
+def quick_look(image: np.ndarray) -> Look:
+    """As `measure_look`, from a strip through the middle, at a cost that hardly grows with size."""
+    rows = max(_STRIP_PIXELS // image.shape[1], _FEWEST_ROWS)
+    top = max(len(image) - rows, 0) // 2
+    step = max(image.shape[:2]) // 64 + 1
+    return replace(
+        measure_look(image[top : top + rows]), monochrome=_is_grey(image[::step, ::step])
+    )
 
 
 def is_dark(image: np.ndarray) -> bool:
     """Whether an (H, W, 3) uint8 sRGB picture was taken at night."""
     return bool(np.median(image[::8, ::8]) < _NIGHT_LEVEL)
+
+
+def _is_grey(pixels: np.ndarray) -> bool:
+    red, green, blue = pixels.transpose(2, 0, 1)
+    spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+    return bool(np.percentile(spread, 99) <= _MONOCHROME_SPREAD)
 
 
 def _noise(grey: np.ndarray) -> float:

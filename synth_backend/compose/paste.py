@@ -7,7 +7,7 @@ from pathlib import Path
 from ..datasets.backgrounds import Backgrounds
 from ..datasets.splits import FEWEST_SOURCES, VALIDATION
 from ..datasets.writing import DATASET, DatasetWriter, Rows, has_manifest
-from ..errors import require_range
+from ..errors import named, require_range
 from ..flames.library import read_library
 from ..limits import MAX_SAMPLES
 from ..parallel import require_workers
@@ -16,10 +16,11 @@ from ..storage.locks import Shard
 from ..storage.origins import origins
 from ..storage.output import claimed
 from .applicable import require_applicable
-from .compositor import Compositor
 from .config import PasteConfig
+from .options import PasteOptions
 from .placing import Placer
 from .site import Site
+from .stream import Stream
 
 log = logging.getLogger(__name__)
 
@@ -49,13 +50,13 @@ def paste(
     no `placer`, flames stand anywhere.
     """
     flames, backgrounds, out = Path(flames), Path(backgrounds), Path(out)
-    require_range("--count", count, 1, MAX_SAMPLES)
+    require_range(named("count"), count, 1, MAX_SAMPLES)
     require_workers(workers, ray)
     config, site = config or PasteConfig(), site or Site()
-    require_applicable(config, blend, site, placer, keep_scene=keep_scene)
-    inputs = read_library(flames), Backgrounds.scan(backgrounds)
-    compositor = Compositor(*inputs, config, blend, size, site, keep_scene, seed, placer)
-    if VALIDATION not in compositor.pools:
+    options = PasteOptions(config, blend, size, site, keep_scene, seed, placer)
+    require_applicable(options)
+    stream = Stream.of(read_library(flames), Backgrounds.scan(backgrounds), options)
+    if VALIDATION not in stream.pools.splits:
         log.warning(
             "There is no validation split: that needs %d different flames and %d different "
             "backgrounds.",
@@ -66,31 +67,31 @@ def paste(
         claimed(
             out,
             DATASET,
-            {"count": count, **compositor.record()},
+            {"count": count, **stream.record()},
             overwrite=overwrite,
             shard=shard,
             finished=has_manifest,
             inputs=(flames, backgrounds),
             notes={
-                "real_fire": compositor.real_fire,
+                "real_fire": stream.real_fire,
                 "inputs": origins(
-                    out, flames=flames, backgrounds=backgrounds, occluder=compositor.site.occluder
+                    out, flames=flames, backgrounds=backgrounds, occluder=site.occluder
                 ),
             },
         ) as folder,
-        compositor.working_in(folder),
+        stream.working_in(folder),
     ):
         # JPEG would alter the pixels that --keep-scene promises to keep.
         writer = DatasetWriter(folder, count, ".png" if keep_scene else ".jpg")
-        writer.fill(partial(_paste_chunk, compositor, writer), shard, workers, ray, progress)
+        writer.fill(partial(_paste_chunk, stream, writer), shard, workers, ray, progress)
     return out
 
 
-def _paste_chunk(compositor: Compositor, writer: DatasetWriter, chunk: range) -> Rows:
+def _paste_chunk(stream: Stream, writer: DatasetWriter, chunk: range) -> Rows:
     rows = []
     for index in chunk:
-        recipe, sample = compositor.sample(index)
+        recipe, sample = stream.sample(index)
         row = writer.write(index, sample, recipe.split, recipe.sources)
-        name = compositor.backgrounds.name(recipe.background)
-        rows.append({**row, "background": name, "recipe": recipe})
+        name = stream.backgrounds.name(recipe.background)
+        rows.append({**row, "background": name, "recipe": recipe.stored()})
     return rows

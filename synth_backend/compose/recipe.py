@@ -4,11 +4,24 @@ Positions are fractions of the image's width and height from the top left. Lengt
 of its height. Colours are linear RGB, where 1 is the camera's white.
 """
 
-from dataclasses import dataclass
-from typing import Any, get_args, get_type_hints
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, get_args, get_type_hints
 
+import numpy as np
+
+from ..datasets.splits import TRAIN
+from ..resizing import resized, size_of
+from .config import PasteConfig
+
+BLENDS = ("physical", "add", "cut")
+
+Window = tuple[slice, slice]
 Colour = tuple[float, float, float]
 WHITE: Colour = (1.0, 1.0, 1.0)
+
+
+def as_colour(rgb: np.ndarray) -> Colour:
+    return float(rgb[0]), float(rgb[1]), float(rgb[2])
 
 
 @dataclass(frozen=True)
@@ -115,13 +128,45 @@ class Framing:
             height,
         )
 
+    def shown(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """That part of a picture or uint8 mask, at (width, height) and never squashed."""
+        left, top, width, height = self.window(size_of(image), size)
+        shown = resized(image[top : top + height, left : left + width], size)
+        return np.ascontiguousarray(shown[:, ::-1] if self.mirrored else shown)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A sprite's layers over a window of the picture."""
+
+    window: Window
+    layers: np.ndarray  # (h, w, 4) float32: linear emission and opacity
+    level: float  # its clip's typical emission
+
+
+class Sprites(Protocol):
+    def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
+        """The sprite in a picture of (width, height), unless it falls outside."""
+
+
+class Setup(NamedTuple):
+    """What all the recipes of a job share, and so what the job stores in their place."""
+
+    sprites: Sprites
+    config: PasteConfig = (
+        PasteConfig()
+    )  # a decoy's or occluder's shape comes from its seed and this
+    blend: str = "physical"
+
 
 @dataclass(frozen=True)
 class Recipe:
-    split: str
-    background: str
-    framing: Framing
-    fires: tuple[Blaze, ...]  # from back to front
+    setup: Setup = field(compare=False, repr=False)
+    # A stream says where it took the scene from.
+    split: str = TRAIN
+    background: str = ""
+    framing: Framing = Framing()
+    fires: tuple[Blaze, ...] = ()  # from back to front
     smoke: tuple[Puff, ...] = ()
     decoys: tuple[Decoy, ...] = ()
     lighting: Lighting = Lighting()
@@ -129,10 +174,31 @@ class Recipe:
     seed: int = 0  # of the noise
 
     @classmethod
-    def parse(cls, stored: dict[str, Any]) -> "Recipe":
-        """From what `asdict` and JSON made of it."""
-        recipe: Recipe = _rebuilt(cls, stored)
-        return recipe
+    def parse(cls, stored: dict[str, Any], setup: Setup) -> "Recipe":
+        """From what `stored` and JSON made of it."""
+        return cls(setup, **{name: _rebuilt(_HINTS[cls][name], v) for name, v in stored.items()})
+
+    def stored(self) -> dict[str, Any]:
+        """Its own choices. The parts are dataclasses, which JSON takes as their `vars`."""
+        return {name: value for name, value in vars(self).items() if name != "setup"}
+
+    def at(self, age: float, growth: float, frame: int, sprites: Sprites) -> "Recipe":
+        """A video's `frame`, `age` seconds after ignition, when the flames look like `sprites`.
+
+        Embers start once the fire has had `growth` seconds to grow.
+        """
+        fires = (replace(f, age=age, embers=f.embers * (age >= growth)) for f in self.fires)
+        return replace(
+            self,
+            setup=self.setup._replace(sprites=sprites),
+            fires=tuple(fires) if age >= 0 else (),
+            seed=self.seed + frame,
+        )
+
+    @property
+    def burning(self) -> bool:
+        """Whether a flame is meant to be seen."""
+        return any(not blaze.hidden for blaze in self.fires)
 
     @property
     def sources(self) -> list[str]:

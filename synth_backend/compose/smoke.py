@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from .recipe import Puff
-from .sprites import Sprites
+from .recipe import Puff, Sprites
 
 _SHRINK = 2
 _MAX_SIDE = 480  # pixels

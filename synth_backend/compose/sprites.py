@@ -1,9 +1,9 @@
 """Fetching library frames and warping them into the picture."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,35 +12,36 @@ from ..cache import ArrayCache
 from ..flames.clip import Clip
 from ..flames.layers import read_layers
 from ..kernels import f32, kernel
-from .recipe import Sprite
+from .recipe import Patch, Sprite
 
 _COARSEST = 6  # halvings
 # Every half float by its bits: looking them up is several times faster than NumPy's cast.
 _HALF_FLOATS = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
-Window = tuple[slice, slice]
 
+class Clips(Sequence[Clip]):
+    """Clips, and their frames as sprites through a cache of bounded size. Threads may share it."""
 
-@dataclass(frozen=True)
-class Patch:
-    """A sprite's layers over a window of the picture."""
-
-    window: Window
-    layers: np.ndarray  # (h, w, 4) float32: linear emission and opacity
-    level: float  # its clip's typical emission
-
-
-class Sprites(Protocol):
-    def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
-        """The sprite in a picture of (width, height), unless it falls outside."""
-
-
-class LibrarySprites:
-    """Sprites read from clips, through a cache of bounded size. Threads may share it."""
-
-    def __init__(self, clips: Iterable[Clip], cache_bytes: int) -> None:
+    def __init__(self, clips: Iterable[Clip], cache: ArrayCache) -> None:
         self._clips = {clip.id: clip for clip in clips}
-        self._cache = ArrayCache(cache_bytes)
+        self._order, self.cache = tuple(self._clips.values()), cache
+
+    @classmethod
+    def of(cls, clips: Iterable[Clip], cache_bytes: int = 300 << 20) -> "Clips":
+        return cls(clips, ArrayCache(cache_bytes))
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._order[index]
+
+    def __iter__(self) -> Iterator[Clip]:
+        return iter(self._order)
+
+    def only(self, clips: Iterable[Clip]) -> "Clips":
+        """Some of them, with the same cache."""
+        return Clips(clips, self.cache)
 
     def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
         clip = self._clips[sprite.clip]
@@ -52,7 +53,7 @@ class LibrarySprites:
         return warped(layers, base, scale * 2**halvings, clip.level, sprite, size)
 
     def _shrunk(self, clip: Clip, frame: int, halvings: int) -> tuple[np.ndarray, tuple[int, int]]:
-        if held := self._cache.get((clip.id, frame, halvings)):
+        if held := self.cache.get((clip.id, frame, halvings)):
             layers, corner = held
         elif halvings:
             layers, corner = self._shrunk(clip, frame, halvings - 1)
@@ -61,8 +62,26 @@ class LibrarySprites:
             layers, corner = read_layers(clip.layers_path(frame))
         # The whole frame is kept as the file's half floats, from which its first half is soon made.
         if not held and halvings != 1:
-            self._cache.put((clip.id, frame, halvings), layers, corner)
+            self.cache.put((clip.id, frame, halvings), layers, corner)
         return (layers if halvings else _widened(layers.view(np.uint16), _HALF_FLOATS)), corner
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The fire in one frame. It stands for every sprite."""
+
+    layers: np.ndarray  # (H, W, 4) float32
+    base: tuple[float, float]
+    height: float  # pixels of `layers` that a sprite's height stands for
+    level: float
+
+    def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
+        scale, layers = sprite.height * size[1] / self.height, self.layers
+        halvings = halvings_for(scale)
+        for _ in range(halvings):
+            layers = halved(layers)
+        base = (self.base[0] / 2**halvings, self.base[1] / 2**halvings)
+        return warped(layers, base, scale * 2**halvings, self.level, sprite, size)
 
 
 def halvings_for(scale: float) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from ..resizing import resized_mask, size_of
 
 Size = tuple[int, int]  # width, height
+FIRE = "fire"
 
 _NEAR = 0.25  # parts are one fire if their gap is under this share of the larger one's extent
 _SPECK = 0.01, 16  # a lone group is a speck if under this share of the largest, and these pixels
@@ -19,12 +20,14 @@ _MOST_PARTS = 1024  # the smaller ones beyond this many are specks
 
 @dataclass(frozen=True)
 class Instance:
-    """One fire."""
+    """One fire, or one labelled thing of another class."""
 
     box: tuple[float, float, float, float]  # x, y, width, height in pixels
     pixels: np.ndarray | None = None  # (height, width) bool over the box, unless it is only a box
     score: float = 1.0
     ignored: bool = False  # COCO's crowd or VOC's difficult: flame, but no object for mAP to count
+    class_name: str = FIRE
+    given_box: tuple[float, float, float, float] | None = None  # a caller's own, beside its mask
 
     @classmethod
     def of(cls, mask: np.ndarray, score: float = 1.0, corner: Size = (0, 0)) -> "Instance":

@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..parallel import threaded_map
 from ..storage.hashes import file_hash
 from ..storage.videos import Video, is_video
+from .annotation import Instance, Size
 from .fire_free import fire_free_files
 from .images import read_image
 from .scenes import survey
@@ -46,7 +47,8 @@ class Backgrounds:
     held: set[str]  # the ids of the files to validate on
     held_by_scene: bool  # whether near-duplicates alone would have held out others
     video: Video | None = None  # if there is no other file
-    _decoded: ArrayCache = field(default_factory=lambda: ArrayCache(_CACHE))
+    classes: tuple[str, ...] = ()  # of the things that the pictures have labels for
+    cache: ArrayCache = field(default_factory=lambda: ArrayCache(_CACHE))
 
     @classmethod
     def scan(cls, source: Path) -> "Backgrounds":
@@ -93,7 +95,7 @@ class Backgrounds:
 
     def read(self, key: str, shortest: int | None = None) -> np.ndarray:
         """(H, W, 3) uint8 sRGB. A JPEG may come smaller, with sides of at least `shortest`."""
-        if held := self._decoded.get((key, shortest)):
+        if held := self.cache.get((key, shortest)):
             return held[0].copy()
         place = self.places[key]
         if isinstance(place, Frame):
@@ -101,8 +103,12 @@ class Backgrounds:
         else:
             picture = read_image(place, shortest)
         if len(self.places) * picture.nbytes < 4 * _CACHE:  # or else it would hardly ever be hit
-            self._decoded.put((key, shortest), picture.copy())
+            self.cache.put((key, shortest), picture.copy())
         return picture
+
+    def objects(self, key: str, size: Size) -> Sequence[Instance]:
+        """The labelled things in a picture, when it is shown whole at this size."""
+        return ()
 
     def name(self, key: str) -> str:
         """Where the picture is, for people to read."""

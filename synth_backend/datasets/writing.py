@@ -18,6 +18,7 @@ from ..storage.locks import Shard
 from ..storage.output import OutputFormat
 from ..storage.videos import video_writer
 from .images import read_image
+from .sample import Sample
 from .splits import TRAIN
 
 MANIFEST = "manifest.jsonl"
@@ -39,20 +40,6 @@ Rows = Iterable[Mapping[str, Any]]
 def has_manifest(folder: Path) -> bool:
     """Whether every shard of the folder's job is done."""
     return (folder / MANIFEST).exists()
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A picture and its labels."""
-
-    image: np.ndarray  # (H, W, 3) uint8 sRGB
-    instances: np.ndarray  # (H, W) uint8: 0, or the number of the fire, from 1 without gaps
-    smoke: np.ndarray  # (H, W) bool
-
-    @property
-    def mask(self) -> np.ndarray:
-        """(H, W) bool: the flame."""
-        return self.instances > 0
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from ..colour import DECODING, LUMA
-from ..compose.burning import Moment
 from ..compose.camera import develop
 from ..compose.dice import Dice
 from ..compose.recipe import Camera, Sprite
+from ..compose.sprites import Moment
 from ..datasets.backgrounds import Backgrounds
 from ..datasets.panoramas import panorama_views
 from ..datasets.splits import FEWEST_SOURCES, TRAIN, VALIDATION

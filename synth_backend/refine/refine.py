@@ -10,20 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ..compose.render import render
 from ..datasets.annotation import Annotation
 from ..datasets.example import Example
 from ..datasets.exported import EXPORT
 from ..datasets.labelled import Dataset, is_dataset, manifest_rows
+from ..datasets.sample import Sample
 from ..datasets.splitting import split_up
-from ..datasets.writing import (
-    DATASET,
-    MANIFEST,
-    PARTS,
-    Chunks,
-    DatasetWriter,
-    Sample,
-    write_video_dataset,
-)
+from ..datasets.writing import DATASET, MANIFEST, PARTS, Chunks, DatasetWriter, write_video_dataset
 from ..errors import InputError
 from ..parallel import cores, threaded_map
 from ..progress import Progress, console_progress
@@ -38,7 +32,7 @@ from ..training.device import choose_device, inference_threads, one_thread_each
 from .edits import Edits, sample_files, shows
 from .relighter import Relighter
 from .steady import steadily_lit
-from .subjects import Rebuilder, Subject, of_example, of_shot
+from .subjects import Rebuilder, Subject, of_example, of_recipe
 
 log = logging.getLogger(__name__)
 
@@ -131,10 +125,10 @@ def _own(dataset: Dataset, given: Mapping[str, Any]) -> _Work:
             return None
         image, shot = dataset.examples[row["id"]].image, rebuilder.still(row)
         changed = edits.is_changed(image)
-        if changed or (changed is None and not shows(image, shot.sample().image)):
+        if changed or (changed is None and not shows(image, render(*shot).image)):
             log.warning("%s has been edited, and is not refined.", image)
             return None
-        return of_shot(shot)
+        return of_recipe(*shot)
 
     def write(out: Path, row: Row, sample: Sample | None) -> Row:
         image, *labels = sample_files(dataset, row["id"])
@@ -164,7 +158,7 @@ def _require_unedited(video: Dataset, edits: Edits, rebuilder: Rebuilder, count:
         edited.append(MANIFEST)
     if not edited and edits.is_changed(video.folder / MANIFEST) is None:
         for row, shot in zip(manifest_rows(video.folder), rebuilder.film(), strict=False):
-            example, sample = video.examples[row["id"]], shot.sample()
+            example, sample = video.examples[row["id"]], render(*shot)
             mask = example.read()[1].mask
             if not (shows(example.image, sample.image) and np.array_equal(mask, sample.mask)):
                 edited.append(f"frame {row['id']}")
@@ -275,6 +269,6 @@ def _refine_video(
     work: _Work, rebuilder: Rebuilder, relighter: Relighter, out: Path, progress: Progress
 ) -> None:
     rate, count = work.job["video"]["frame_rate"], work.job["count"]
-    subjects = (of_shot(shot) for shot in islice(rebuilder.film(), count))
+    subjects = (of_recipe(*shot) for shot in islice(rebuilder.film(), count))
     frames = (partial(each.under, light) for each, light in steadily_lit(subjects, relighter, rate))
     write_video_dataset(out, count, rate, next(work.rows())["sources"], frames, progress)

@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ..compose.blend import Exposure, Shot
-from ..compose.compositor import COMPOSITOR_VERSION, Compositor
-from ..compose.filming import Timing, filmed
-from ..compose.recipe import Recipe
+from ..compose.config import PasteConfig
+from ..compose.options import PasteOptions
+from ..compose.recipe import Recipe, Setup
+from ..compose.render import COMPOSITOR_VERSION, Exposure, expose, render
+from ..compose.scene import Scene
 from ..compose.site import Site
+from ..compose.stream import Stream
+from ..compose.video.timeline import Timing, frames
 from ..datasets.annotation import Annotation
 from ..datasets.backgrounds import Backgrounds
 from ..datasets.example import Example
 from ..datasets.images import read_image
 from ..datasets.labelled import manifest_rows
-from ..datasets.writing import Sample
+from ..datasets.sample import Sample
 from ..errors import InputError
 from ..flames.library import read_library
 from ..pairs.colour_rule import guess_fire_mask
@@ -36,18 +39,18 @@ class Subject:
     def under(self, light: Light | None) -> Sample:
         lit = light.on(self.unlit.image, self.unlit.mask) if light else self.unlit.image
         if self.exposure is None:
-            return replace(self.unlit, image=lit)
+            return self.unlit._replace(image=lit)
         self.exposure.add(self.unlit.image, lit)
         return self.exposure.sample()
 
 
-def of_shot(shot: Shot) -> Subject:
+def of_recipe(recipe: Recipe, scene: Scene) -> Subject:
     """Smoke keeps its analytic firelight, because the generators have learned none."""
-    if shot.blend != "physical":
-        return Subject(shot.sample())
-    dark = replace(shot.recipe.lighting, glow=0, murk=0, reflection=0)
-    exposure = replace(shot, recipe=replace(shot.recipe, lighting=dark)).exposure()
-    return Subject(Sample(exposure.neutral(), exposure.instances, exposure.smoke), exposure)
+    if recipe.setup.blend != "physical":
+        return Subject(render(recipe, scene))
+    dark = replace(recipe.lighting, glow=0, murk=0, reflection=0)
+    exposure = expose(replace(recipe, lighting=dark), scene)
+    return Subject(exposure.labels._replace(image=exposure.neutral()), exposure)
 
 
 def of_example(example: Example, guessed: bool) -> Subject:
@@ -67,7 +70,7 @@ class Rebuilder:
 
     folder: Path
     record: Mapping[str, Any]
-    compositor: Compositor
+    stream: Stream
     paths: dict[str, Path]
 
     @classmethod
@@ -99,22 +102,22 @@ class Rebuilder:
                     f"{paths[part]} no longer has {what} as it was when {folder} was made; "
                     f"give the same --{part}."
                 )
-        kept = {"keep_scene": job["keep_scene"], "seed": job["seed"]}
-        compositor = Compositor(clips, pictures, blend=job["blend"], size=size, site=site, **kept)
-        return cls(folder, record, compositor, paths)
+        config = PasteConfig().updated(job["config"])
+        options = PasteOptions(config, job["blend"], size, site, job["keep_scene"], job["seed"])
+        return cls(folder, record, Stream.of(clips, pictures, options), paths)
 
-    def still(self, row: Mapping[str, Any]) -> Shot:
-        recipe, compositor = self._recipe(row), self.compositor
-        picture = compositor.picture(recipe.background, recipe.framing)
-        return compositor.shot(recipe, picture, compositor.sprites, compositor.look(picture))
+    def still(self, row: Mapping[str, Any]) -> tuple[Recipe, Scene]:
+        recipe = self._recipe(row)
+        return recipe, self.stream.scene(recipe.background, recipe.framing)
 
-    def film(self) -> Iterator[Shot]:
-        return filmed(
-            self.compositor, self._recipe(self.record), Timing(**self.record["job"]["video"])
-        )
+    def film(self) -> Iterator[tuple[Recipe, Scene]]:
+        return frames(self.stream, self._recipe(self.record), Timing(**self.record["job"]["video"]))
 
     def _recipe(self, holder: Mapping[str, Any]) -> Recipe:
+        options = self.stream.options
         try:
-            return Recipe.parse(holder["recipe"])
+            return Recipe.parse(
+                holder["recipe"], Setup(self.stream.clips, options.config, options.blend)
+            )
         except (KeyError, TypeError, AttributeError, IndexError):
             raise InputError(f"a recipe in {self.folder} is damaged; paste it again.") from None

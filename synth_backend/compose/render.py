@@ -1,4 +1,4 @@
-"""The blends: each turns a recipe and its background into a picture with labels."""
+"""From a recipe and its scene to a picture with labels."""
 
 import math
 from dataclasses import dataclass
@@ -7,20 +7,26 @@ import cv2
 import numpy as np
 
 from ..colour import DECODING, LUMA
-from ..datasets.writing import Sample
+from ..datasets.annotation import Size
+from ..datasets.sample import Sample
 from ..flames.layers import fire_mask, on_solid
 from ..resizing import size_of
 from . import decoys
 from .camera import add_noise, develop, photograph
+from .config import PasteConfig
 from .flames import FlameStack, mottle
 from .light import coarse_size, firelight, lit, reflect
 from .matching import Look
+from .objects import still_visible
 from .occlusion import char, occluder
-from .recipe import Blaze, Camera, Recipe
+from .recipe import Blaze, Camera, Patch, Recipe, Sprites
+from .scene import Scene
 from .smoke import smoke_layers
-from .sprites import Sprites, softened
+from .sprites import softened
 
-BLENDS = ("physical", "add", "cut")
+COMPOSITOR_VERSION = 1  # raise when the same recipe gives another picture
+
+_OPAQUE = 0.1  # transmittance below which smoke hides what is behind it
 _KEPT_CROSSTALK = 0.05  # lets an overexposed flame go white when the scene's camera is unknown
 _MOST_COVERED = 0.7  # an invented occluder that would hide more of a flame is left out
 
@@ -30,8 +36,7 @@ class Exposure:
     """The light at the lens, and the labels: a sample but for its camera."""
 
     light: np.ndarray  # (H, W, 4) float32 linear
-    instances: np.ndarray
-    smoke: np.ndarray
+    labels: Sample  # whose picture is still the background
     recipe: Recipe
     look: Look | None
     replaced: np.ndarray | None  # with a look: (H, W) share of the footage that the flame covers
@@ -53,37 +58,26 @@ class Exposure:
             # The footage's own noise is lost where the flame covers or outshines it.
             image, noise = self.neutral(), self.look.noise * np.sqrt(self.replaced)
             add_noise(image, noise, 0 if self.look.monochrome else 0.4, self.recipe.seed)
-        return Sample(image, self.instances, self.smoke)
+        return self.labels._replace(image=image)
 
 
-@dataclass(frozen=True)
-class Shot:
-    """All that one sample is made from."""
-
-    blend: str
-    recipe: Recipe
-    background: np.ndarray  # (H, W, 3) uint8 sRGB
-    sprites: Sprites
-    hidden: np.ndarray  # (H, W) uint8, 255 where the user's occluder stands in front of every fire
-    look: Look | None  # if only the pixels that the fire reaches may change
-
-    def sample(self) -> Sample:
-        if self.blend == "physical":
-            return self.exposure().sample()
-        return _plain(self.recipe, self.background, self.sprites, self.hidden, self.blend)
-
-    def exposure(self) -> Exposure:
-        return _physical(self.recipe, self.background, self.sprites, self.hidden, self.look)
+def render(recipe: Recipe, scene: Scene) -> Sample:
+    """The finished picture and its labels. The scene is left as it is."""
+    return (
+        expose(recipe, scene).sample()
+        if recipe.setup.blend == "physical"
+        else _plain(recipe, scene)
+    )
 
 
-def _plain(
-    recipe: Recipe, background: np.ndarray, sprites: Sprites, hidden: np.ndarray, blend: str
-) -> Sample:
+def _plain(recipe: Recipe, scene: Scene) -> Sample:
     """The baselines: the saturating sum `f + b`, or `f` inside its mask and `b` outside."""
-    image, instances = background.copy(), np.zeros(hidden.shape, np.uint8)
+    sprites, _, blend = recipe.setup
+    image, instances = scene.image.copy(), np.zeros(scene.size[::-1], np.uint8)
     for blaze in recipe.fires:
         if patch := sprites.patch(blaze.flames[0], size_of(image)):
-            patch.layers[hidden[patch.window] > 127] = 0
+            if scene.occluder is not None:
+                patch.layers[scene.occluder[patch.window]] = 0
             flame, mask = on_solid(patch.layers, "black"), fire_mask(patch.layers)
             behind = image[patch.window]
             behind[:] = (
@@ -92,56 +86,57 @@ def _plain(
                 else np.where(mask[..., None], flame, behind)
             )
             instances[patch.window] = mask
-    return Sample(image, instances, np.zeros(hidden.shape, bool))
+    labels = Sample(image, instances, np.zeros(instances.shape, bool))
+    return _with_objects(labels, scene, labels.mask) if scene.objects else labels
 
 
-def _physical(
-    recipe: Recipe, background: np.ndarray, sprites: Sprites, hidden: np.ndarray, look: Look | None
-) -> Exposure:
+def expose(recipe: Recipe, scene: Scene) -> Exposure:
     """Composite in linear light."""
-    size = size_of(background)
-    scene, lights = background.copy(), np.zeros((*hidden.shape, 4), np.float32)
+    (sprites, config, _), size, look = recipe.setup, scene.size, scene.look
+    background, lights = scene.image.copy(), np.zeros((*size[::-1], 4), np.float32)
+    hidden = np.zeros(size[::-1], np.uint8)
+    if scene.occluder is not None:
+        hidden[scene.occluder] = 255
     for decoy in recipe.decoys:
         if decoy.kind == "paint":
-            decoys.paint(decoy, scene)
+            decoys.paint(decoy, background, config)
         else:
-            decoys.shine(decoy, lights)
+            decoys.shine(decoy, lights, config.decoy_shapes)
 
     stack, sources, coarse = FlameStack.empty(size), [], coarse_size(size)
     for number, blaze in enumerate(recipe.fires, start=1):
         for flame in blaze.flames:
             if source := sprites.patch(flame, coarse):
                 sources.append((source, np.array(blaze.gain), flame.height * coarse[1]))
-        if not blaze.hidden:
-            _stack_fire(stack, blaze, number, scene, sprites, hidden, look)
+        if not blaze.hidden and (patches := _patches(blaze, sprites, size, look)):
+            covered = _covered(blaze, patches[0], background, hidden, config)
+            for patch in patches:
+                if blaze.mottling > 0.1:
+                    mottle(patch, background, blaze.mottling)
+                stack.add(patch, blaze, number, covered)
         if blaze.charring:
-            char(blaze, scene)
+            char(blaze, background, config.occluders)
         if blaze.embers:
-            decoys.throw_embers(blaze, lights, hidden)
+            decoys.throw_embers(blaze, lights, hidden, config.flames)
     if recipe.lighting.reflection and recipe.fires:
         nearest = recipe.fires[-1].flames[0]
         base, tall = nearest.y * size[1], nearest.height * size[1]
         reflect(stack.layers, base, tall, recipe.lighting.reflection, lights)
 
     smoke, glow = smoke_layers(recipe.smoke, sprites, size), firelight(sources, coarse)
-    instances, smoky = stack.labels(smoke)
+    unlit = Sample(background, *stack.labels(smoke))
     if look:
         _through_the_same_lens(look, stack.layers, glow, lights)
-    light = lit(scene, stack.layers, smoke, glow, lights, recipe.lighting)
+    light = lit(background, stack.layers, smoke, glow, lights, recipe.lighting)
     replaced = np.clip(stack.layers[..., 3] + stack.layers[..., 1], 0, 1) if look else None
-    return Exposure(light, instances, smoky, recipe, look, replaced)
+    if scene.objects:
+        covered = unlit.mask | (stack.transmittance(smoke) < _OPAQUE)
+        unlit = _with_objects(unlit, scene, covered, light if recipe.lighting.night else None)
+    return Exposure(light, unlit, recipe, look, replaced)
 
 
-def _stack_fire(
-    stack: FlameStack,
-    blaze: Blaze,
-    number: int,
-    scene: np.ndarray,
-    sprites: Sprites,
-    hidden: np.ndarray,
-    look: Look | None,
-) -> None:
-    size = size_of(scene)
+def _patches(blaze: Blaze, sprites: Sprites, size: Size, look: Look | None) -> list[Patch]:
+    """The fire's flames, as the shutter and the lens blur them."""
     patches = []
     for flame in blaze.flames:
         if patch := sprites.patch(flame, size):
@@ -150,15 +145,27 @@ def _stack_fire(
             patches.append(
                 softened(patch, math.hypot(smear * 0.7, lens), math.hypot(smear, lens), size)
             )
-    if patches and blaze.occluder:
-        invented = occluder(blaze, scene)
-        burning = fire_mask(patches[0].layers).view(np.uint8)
-        if cv2.mean(invented[patches[0].window], burning)[0] < 255 * _MOST_COVERED:
-            hidden = cv2.max(hidden, invented)
-    for patch in patches:
-        if blaze.mottling > 0.1:
-            mottle(patch, scene, blaze.mottling)
-        stack.add(patch, blaze, number, hidden)
+    return patches
+
+
+def _covered(
+    blaze: Blaze, main: Patch, background: np.ndarray, hidden: np.ndarray, config: PasteConfig
+) -> np.ndarray:
+    """(H, W) uint8 `hidden`, with the fire's invented occluder if that leaves enough in view."""
+    if not blaze.occluder:
+        return hidden
+    invented = occluder(blaze, background, config.occluders)
+    burning = fire_mask(main.layers).view(np.uint8)
+    if cv2.mean(invented[main.window], burning)[0] < 255 * _MOST_COVERED:
+        return cv2.max(hidden, invented)
+    return hidden
+
+
+def _with_objects(
+    sample: Sample, scene: Scene, covered: np.ndarray, light: np.ndarray | None = None
+) -> Sample:
+    kept = still_visible(scene.objects, covered, light)
+    return sample._replace(objects=tuple(scene.objects[index] for index in kept), kept=kept)
 
 
 def _through_the_same_lens(look: Look, *lights: np.ndarray) -> None:

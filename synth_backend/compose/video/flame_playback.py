@@ -1,18 +1,17 @@
 """One fire over time, for as long as a video lasts, without a loop."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from ..flames.clip import Clip
-from ..flames.fire import Fire
-from ..flames.layers import whole_layers
-from ..limits import MAX_CLIP_SIDE
-from .dice import Dice
-from .recipe import Sprite
-from .sprites import Patch, halved, halvings_for, warped
+from ...flames.clip import Clip
+from ...flames.fire import Fire
+from ...flames.layers import whole_layers
+from ...limits import MAX_CLIP_SIDE
+from ..dice import Dice
+from ..sprites import Moment
 
 _OVERSAMPLING = 1.3
 _SMALLEST_SIDE = 64  # pixels
@@ -20,25 +19,7 @@ _JUMPS_PER_SECOND, _JUMP_CHOICES, _FADE = 0.8, 4, 3
 _MOST_FRAMES = 900  # of a footage clip, that playback draws on
 
 
-@dataclass(frozen=True)
-class Moment:
-    """The fire in one frame. It serves as the compositor's source of sprites."""
-
-    layers: np.ndarray  # (H, W, 4) float32
-    base: tuple[float, float]
-    height: float  # pixels of `layers` that a sprite's height stands for
-    level: float
-
-    def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
-        scale, layers = sprite.height * size[1] / self.height, self.layers
-        halvings = halvings_for(scale)
-        for _ in range(halvings):
-            layers = halved(layers)
-        base = (self.base[0] / 2**halvings, self.base[1] / 2**halvings)
-        return warped(layers, base, scale * 2**halvings, self.level, sprite, size)
-
-
-def burning(
+def played(
     clip: Clip, frame_rate: float, growth: float, tall: float, dice: Dice
 ) -> Iterator[Moment]:
     """Endless frames of the clip's fire, in real time, sharp when shown `tall` pixels high.
