@@ -38,19 +38,6 @@ def _tag_transform(path: Path, image: Image.Image) -> ImageFilter.Color3DLUT | N
     return None
 
 
-def holds_fractions(path: Path) -> bool:
-    """Whether its values are floats from 0 to 1."""
-    with opened(path, header_only=True) as image:
-        if image.mode != "F":
-            return False
-    with opened(path) as image:
-        return _holds_fractions(image)
-
-
-def _holds_fractions(image: Image.Image) -> bool:
-    return image.mode == "F" and bool((np.abs(np.asarray(image) - 0.5) <= 0.5).all())
-
-
 def decodable(files: Mapping[str, Path], total: int) -> Iterator[tuple[str, np.ndarray]]:
     """Each name and picture. Damaged files are named and counted, unless the job has only one."""
     skipped = 0

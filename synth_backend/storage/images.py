@@ -87,6 +87,19 @@ def eight_bit(image: Image.Image) -> Image.Image:
     return image
 
 
+def holds_fractions(path: Path) -> bool:
+    """Whether its values are floats from 0 to 1."""
+    with opened(path, header_only=True) as image:
+        if image.mode != "F":
+            return False
+    with opened(path) as image:
+        return _holds_fractions(image)
+
+
+def _holds_fractions(image: Image.Image) -> bool:
+    return image.mode == "F" and bool((np.abs(np.asarray(image) - 0.5) <= 0.5).all())
+
+
 def is_plain(path: Path) -> bool:
     """Whether it is an upright RGB JPEG or PNG, which other tools read as `read_image` does."""
     data = path.read_bytes()
