@@ -16,9 +16,9 @@ from segmentation.model import load_segmenter
 from segmentation.regions import confident_regions
 from segmentation.train import train
 from synth_backend.datasets.annotation import Annotation
-from synth_backend.datasets.labelled import manifest_rows
+from synth_backend.datasets.manifest import manifest_rows
+from synth_backend.datasets.record import DatasetRecord
 from synth_backend.datasets.sheets import PREDICTION, outlined
-from synth_backend.datasets.writing import DATASET
 from synth_backend.refine.relighter import Relighter
 from synth_backend.refine.subjects import Rebuilder, of_recipe
 from synth_backend.resizing import resized, size_of
@@ -59,7 +59,7 @@ def refine_dataset(dataset: Path, out: Path, device: str) -> None:
     """A sample at a time, in float32."""
     relighter, rebuilder = (
         Relighter(device=device),
-        Rebuilder.of(dataset, DATASET.read(dataset), {}),
+        Rebuilder.of(DatasetRecord.read(dataset), {}),
     )
     shutil.copytree(dataset, out)
     with mock.patch("synth_backend.refine.relighter.autocast", nullcontext):

@@ -7,7 +7,7 @@ import numpy as np
 
 from synth_backend.compose.recipe import Framing
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.writing import PARTS
+from synth_backend.datasets.record import PARTS
 from synth_backend.parallel import parallel_map
 from synth_backend.resizing import resized, size_of
 from synth_backend.storage.images import encode_image

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from segmentation.evaluate import evaluate
-from synth_backend.datasets.writing import MANIFEST
+from synth_backend.datasets.manifest import MANIFEST
 from synth_backend.flames.render import VARIED_CLIPS, render_library
 from synth_backend.refine.pairs.make import make_pairs
 

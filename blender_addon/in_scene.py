@@ -13,9 +13,11 @@ import bpy
 import numpy as np
 from mathutils import Euler, Matrix, Vector
 
+from synth_backend.datasets.formats.own import DatasetWriter
+from synth_backend.datasets.manifest import MANIFEST
+from synth_backend.datasets.record import DATASET
 from synth_backend.datasets.sample import Sample
 from synth_backend.datasets.splits import TRAIN
-from synth_backend.datasets.writing import DATASET, MANIFEST, DatasetWriter
 from synth_backend.errors import InputError, require_range
 from synth_backend.flames.layers import on_solid
 from synth_backend.flames.presets import varied

@@ -9,7 +9,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from synth_backend.datasets.annotation import Annotation
-from synth_backend.datasets.outlines import coco_entry
+from synth_backend.datasets.formats.outlines import coco_entry
 
 
 class Detections:

@@ -9,8 +9,8 @@ from typing import Any
 from synth_backend.datasets.annotation import Annotation
 from synth_backend.datasets.classes import shared
 from synth_backend.datasets.example import Example
+from synth_backend.datasets.formats.masks import MaskFile
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.masks import MaskFile
 from synth_backend.errors import InputError, require_choice, require_range
 from synth_backend.progress import Progress, console_progress
 from synth_backend.resizing import size_of

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from synth_backend.datasets.coco import CocoLabel
 from synth_backend.datasets.example import Example
-from synth_backend.datasets.labelled import MASK_SUFFIXES
+from synth_backend.datasets.formats.coco import CocoLabel
+from synth_backend.datasets.formats.mask_folders import MASK_SUFFIXES
 from synth_backend.errors import InputError
 from synth_backend.storage.videos import Video, frame_name
 

@@ -18,7 +18,6 @@ from synth_backend.datasets.splits import TRAIN, VALIDATION, Fingerprint, resemb
 from synth_backend.datasets.splitting import Splitter
 from synth_backend.errors import InputError
 from synth_backend.provenance import RealFire
-from synth_backend.storage.origins import origin
 
 from .feeds import BackgroundFeed, Crop, Cropper, Feed, FileFeed, StreamFeed
 
@@ -122,9 +121,9 @@ class Mixture:
 
 def _fingerprints(splitter: Splitter, dataset: Dataset | None) -> Fingerprints:
     """Those of a dataset's backgrounds, if they are still where it noted, or of its pictures."""
-    if dataset and "backgrounds" in dataset.record.get("job", {}):
+    if dataset and dataset.record and dataset.record.paste:
         with suppress(InputError):
-            scanned = Backgrounds.scan(origin(dataset.folder, dataset.record, "backgrounds", None))
+            scanned = Backgrounds.scan(dataset.record.origin("backgrounds"))
             known = set(map(source_file, scanned.fingerprints))
             if not any(known.isdisjoint(map(source_file, e.sources)) for e in splitter.examples):
                 return scanned.fingerprints

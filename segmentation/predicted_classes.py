@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from synth_backend.datasets.classes import fire_classes, fire_names
-from synth_backend.datasets.coco import CocoLabel
 from synth_backend.datasets.example import Label
-from synth_backend.datasets.masks import MaskFile, mask_files
-from synth_backend.datasets.yolo import YoloLabel
+from synth_backend.datasets.formats.coco import CocoLabel
+from synth_backend.datasets.formats.masks import MaskFile, mask_files
+from synth_backend.datasets.formats.yolo import YoloLabel
 from synth_backend.errors import InputError
 from synth_backend.storage.images import holds_fractions
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from synth_backend.datasets.coco import CocoLabel, coco_files, coco_results
-from synth_backend.datasets.darknet import CLASS_LIST
 from synth_backend.datasets.example import Label
-from synth_backend.datasets.yolo import YoloLabel, is_label, result_names
+from synth_backend.datasets.formats.coco import CocoLabel, coco_files, coco_results
+from synth_backend.datasets.formats.darknet import CLASS_LIST
+from synth_backend.datasets.formats.yolo import YoloLabel, is_label, result_names
 from synth_backend.errors import InputError
 from synth_backend.storage.files import visible_files
 from synth_backend.storage.media import IMAGE_SUFFIXES, named_files, named_images

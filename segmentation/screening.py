@@ -8,13 +8,13 @@ import numpy as np
 
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.labelled import Dataset, is_dataset, manifest_rows
+from synth_backend.datasets.labelled import Dataset, is_dataset
+from synth_backend.datasets.manifest import manifest_rows
 from synth_backend.datasets.sheets import PREDICTION, fitted, outlined
 from synth_backend.errors import InputError
 from synth_backend.flames.clip import CLIP_FILE
 from synth_backend.progress import Progress, console_progress
 from synth_backend.quality.specimens import THUMBNAIL, Screening, Suspect
-from synth_backend.storage.origins import origin
 
 from .predictor import Predictor
 
@@ -58,10 +58,10 @@ def _pictures(
     used = None
     if is_dataset(source):
         dataset = Dataset.open(source, fire_class)
-        if "backgrounds" not in dataset.record.get("job", {}):
+        if not (dataset.record and dataset.record.paste):
             quiet = {n: e for n, e in dataset.examples.items() if not e.read()[1].mask.any()}
             return len(quiet), ((name, read_image(each.image)) for name, each in quiet.items())
-        backgrounds = origin(source, dataset.record, "backgrounds", backgrounds)
+        backgrounds = dataset.record.origin("backgrounds", backgrounds)
         used = {key for row in manifest_rows(source) for key in row["sources"]}
     elif _has_labels(source) and not backgrounds:
         raise InputError(f"{source} is a library and has no backgrounds; give --backgrounds.")

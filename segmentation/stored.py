@@ -8,8 +8,8 @@ import numpy as np
 
 from synth_backend.datasets.annotation import Annotation, Instance, Size, grouped
 from synth_backend.datasets.example import Example, Label
-from synth_backend.datasets.masks import MaskFile
-from synth_backend.datasets.yolo import has_rows, is_label
+from synth_backend.datasets.formats.masks import MaskFile
+from synth_backend.datasets.formats.yolo import has_rows, is_label
 from synth_backend.errors import InputError
 from synth_backend.resizing import size_of
 from synth_backend.storage.images import read_values

@@ -11,6 +11,7 @@ import numpy as np
 from synth_backend.datasets.annotation import Annotation
 from synth_backend.datasets.example import Example
 from synth_backend.datasets.labelled import Dataset
+from synth_backend.datasets.record import Timing
 from synth_backend.parallel import prefetch
 from synth_backend.progress import Progress
 from synth_backend.resizing import size_of
@@ -47,9 +48,9 @@ class _Outcome:
     only_boxes: bool  # on either side
 
 
-def filming(dataset: Dataset) -> Mapping[str, Any] | None:
+def filming(dataset: Dataset) -> Timing | None:
     """The frame rate and the time of ignition, if `paste --video` made the dataset."""
-    return dataset.record.get("job", {}).get("video") or None
+    return dataset.record.timing if dataset.record else None
 
 
 @dataclass
@@ -69,8 +70,8 @@ class Tally:
         fire_free = [each.level for each in outcomes.values() if not each.counts.fire]
         result = scores([each.counts for each in outcomes.values()], masks)
         result |= {"false_alarms": raised_share(fire_free, self.rule), **detections.scores(masks)}
-        if timing:
-            names = (f"{frame:07d}" for frame in range(dataset.record["job"]["count"]))
+        if dataset.record and timing:
+            names = (f"{frame:07d}" for frame in range(dataset.record.count))
             result |= self._over_time([outcomes.get(name) for name in names], timing)
         return Scored(result, [o.level for o in outcomes.values() if o.counts.fire], fire_free)
 
@@ -90,13 +91,11 @@ class Tally:
         raised, lengths = [*map(self.rule.raised, levels)], np.diff([*video.times, video.duration])
         return levels, FireFreeTime.of(raised, lengths, self.hold)
 
-    def _over_time(
-        self, outcomes: list[_Outcome | None], timing: Mapping[str, Any]
-    ) -> dict[str, Any]:
+    def _over_time(self, outcomes: list[_Outcome | None], timing: Timing) -> dict[str, Any]:
         frames = [each for each in outcomes if each]
         if len(frames) < len(outcomes):  # with frames missing, times would be wrong
             return {"delay_seconds": None, **false_alarm_rates([])}
-        rate, ignite_at = timing["frame_rate"], timing["ignite_at"] or 0
+        rate, ignite_at = timing.frame_rate, timing.ignite_at or 0
         ignition = math.ceil(ignite_at * rate - 1e-6)
         alarms = [each.alarms for each in frames]
         first = first_detection(alarms, [each.fires for each in frames], ignition, self.hold)

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile
 
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.masks import read_mask
 from synth_backend.storage.decoding import UndecodableError
 from synth_backend.storage.images import is_plain, read_values
 from synth_backend.storage.media import named_images, named_media

@@ -12,8 +12,8 @@ from segmentation.predict import Predictor
 from synth_backend.compose.site import Site
 from synth_backend.compose.video import paste_video
 from synth_backend.datasets.backgrounds import Backgrounds
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.masks import read_mask
 from synth_backend.resizing import resized
 from synth_backend.storage.images import write_image, write_mask
 from synth_backend.training.weights import read_tensors, write_tensors

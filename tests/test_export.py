@@ -20,9 +20,9 @@ from synth_backend.compose.paste import paste
 from synth_backend.datasets.annotation import Instance
 from synth_backend.datasets.export import export_dataset
 from synth_backend.datasets.exported import EXPORT
+from synth_backend.datasets.formats.outlines import polygon
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.outlines import polygon
 from synth_backend.errors import InputError
 from synth_backend.storage.files import write_bytes
 from synth_backend.storage.images import write_image, write_mask

@@ -4,9 +4,9 @@ from helpers import iou, write_video
 from PIL import Image
 
 from synth_backend.datasets.backgrounds import Backgrounds
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.masks import read_mask
 from synth_backend.errors import InputError
 from synth_backend.resizing import resized_mask
 from synth_backend.storage.media import image_files, named_images

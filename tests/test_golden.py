@@ -19,9 +19,10 @@ from synth_backend.compose.options import PasteOptions
 from synth_backend.compose.render import COMPOSITOR_VERSION, render
 from synth_backend.compose.site import Site
 from synth_backend.compose.stream import Stream
-from synth_backend.compose.video.timeline import Timing, frames
+from synth_backend.compose.video.timeline import frames
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.images import read_image
+from synth_backend.datasets.record import Timing
 from synth_backend.datasets.sheets import contact_sheet
 from synth_backend.flames.fire import Fire
 from synth_backend.flames.layers import on_solid

@@ -16,9 +16,10 @@ from synth_backend.datasets.annotation import Instance
 from synth_backend.datasets.classes import fire_classes, is_fire, shared
 from synth_backend.datasets.example import NoFireClassError
 from synth_backend.datasets.export import export_dataset
-from synth_backend.datasets.labelled import Dataset, is_dataset, manifest_rows
-from synth_backend.datasets.masks import read_mask
-from synth_backend.datasets.yolo import YoloLabel, result_names
+from synth_backend.datasets.formats.masks import read_mask
+from synth_backend.datasets.formats.yolo import YoloLabel, result_names
+from synth_backend.datasets.labelled import Dataset, is_dataset
+from synth_backend.datasets.manifest import manifest_rows
 from synth_backend.errors import InputError
 
 BOX, LINE = (16, 8, 32, 16), ".5 .4 .5 .4"

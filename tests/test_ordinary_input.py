@@ -19,8 +19,8 @@ from pycocotools.coco import COCO
 from segmentation.evaluate import evaluate
 from segmentation.train import train
 from synth_backend.compose.paste import paste
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.masks import read_mask
 from synth_backend.resizing import resized
 from synth_backend.storage.videos import Video
 

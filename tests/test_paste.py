@@ -9,9 +9,9 @@ from helpers import manifest, tree, write_video
 
 from synth_backend.compose.dice import Dice
 from synth_backend.compose.video.flame_playback import played
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.datasets.masks import read_mask
 from synth_backend.errors import InputError
 from synth_backend.flames.footage import import_footage
 from synth_backend.flames.layers import bounding_box

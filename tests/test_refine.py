@@ -16,8 +16,8 @@ from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.paste import paste
 from synth_backend.compose.site import Site
 from synth_backend.compose.video import paste_video
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.masks import read_mask
 from synth_backend.pairs.colour_rule import guess_fire_mask
 from synth_backend.pairs.store import PairSet
 from synth_backend.refine import lighting, model

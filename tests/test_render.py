@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from helpers import iou, tree, write_video
 
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.masks import read_mask
 from synth_backend.flames.layers import fire_mask, on_solid, whole_layers
 from synth_backend.flames.library import read_library
 from synth_backend.storage.videos import Video

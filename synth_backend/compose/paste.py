@@ -5,8 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from ..datasets.backgrounds import Backgrounds
+from ..datasets.formats.own import DatasetWriter
+from ..datasets.manifest import Rows, has_manifest
+from ..datasets.record import DATASET
 from ..datasets.splits import FEWEST_SOURCES, VALIDATION
-from ..datasets.writing import DATASET, DatasetWriter, Rows, has_manifest
 from ..errors import named, require_range
 from ..flames.library import read_library
 from ..limits import MAX_SAMPLES

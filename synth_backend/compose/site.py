@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datasets.masks import read_mask
+from ..datasets.formats.masks import read_mask
 from ..errors import InputError, named, require_range
 from ..resizing import resized_mask, size_of
 from ..storage.hashes import content_hash

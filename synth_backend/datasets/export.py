@@ -18,14 +18,25 @@ from ..storage.output import claimed
 from .annotation import Annotation, Size
 from .example import Example
 from .exported import EXPORT, picture_notes, require_unmoved
+from .formats.coco import CocoExporter, CocoPolygonExporter
+from .formats.exporter import Exporter, Item
+from .formats.masks import read_mask
+from .formats.voc import VocExporter
+from .formats.yolo import YoloExporter, YoloPolygonExporter
 from .images import read_image
-from .labelled import Dataset, manifest_rows
-from .layouts import LAYOUTS, Item, Layout
-from .masks import read_mask
+from .labelled import Dataset
+from .manifest import manifest_rows
 from .splitting import Splitter
 
 log = logging.getLogger(__name__)
 
+EXPORTERS: dict[str, type[Exporter]] = {
+    "coco": CocoExporter,
+    "coco-polygons": CocoPolygonExporter,
+    "yolo": YoloExporter,
+    "yolo-seg": YoloPolygonExporter,
+    "voc": VocExporter,
+}
 _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png"}
 
 
@@ -43,7 +54,7 @@ def export_dataset(
 
     `smoke` adds a second class, from the dataset's smoke/ masks. The same call again resumes.
     """
-    require_choice("--format", format, LAYOUTS)
+    require_choice("--format", format, EXPORTERS)
     dataset, out = Dataset.open(Path(source), fire_class), Path(out)
     if out.resolve() == dataset.folder.resolve():
         raise InputError(f"{out} is the input; choose another --out.")
@@ -64,10 +75,9 @@ def export_dataset(
     ]
     job = {"format": format, "smoke": smoke, "dataset": content_hash(repr(contents).encode())}
     job["smoke_masks"] = files_hash(plumes) if smoke else None
-    job |= LAYOUTS[format].settings(splits)
+    job |= EXPORTERS[format].settings(splits)
     notes: dict[str, Any] = {"real_fire": dataset.real_fire, "synthetic": dataset.synthetic}
-    made = dataset.record.get("job", {})
-    notes["lit"] = bool(made) and ("refined" in made or made.get("blend") not in ("add", "cut"))
+    notes["lit"] = bool(dataset.record and dataset.record.lit)
     if dataset.guessed:
         notes["guessed_masks"] = dataset.guessed
         log.warning("%d of these masks were guessed from colour.", dataset.guessed)
@@ -78,10 +88,10 @@ def export_dataset(
     with claimed(
         out, EXPORT, job, overwrite=overwrite, inputs=dataset.inputs, names=names, notes=notes
     ) as folder:
-        layout = LAYOUTS[format](folder, ("fire", "smoke")[: 1 + smoke])
-        written = threaded_map(partial(_write_one, plumes, examples, stems, layout), examples)
-        layout.finish(list(progress(written, len(examples), "image")))
-    if caveat := layout.caveat(splits):
+        exporter = EXPORTERS[format](folder, ("fire", "smoke")[: 1 + smoke])
+        written = threaded_map(partial(_write_one, plumes, examples, stems, exporter), examples)
+        exporter.finish(list(progress(written, len(examples), "image")))
+    if caveat := exporter.caveat(splits):
         log.warning("%s", caveat)
     return out
 
@@ -125,22 +135,22 @@ def _write_one(
     plumes: dict[str, Path],
     examples: dict[str, Example],
     stems: dict[str, str],
-    layout: Layout,
+    exporter: Exporter,
     name: str,
 ) -> tuple[Item, Any]:
     example = examples[name]
-    data, suffix, size = _plain_image(example.image, layout.only_jpeg)
+    data, suffix, size = _plain_image(example.image, exporter.only_jpeg)
     found = example.annotation(size).at_size(size)
-    if found.only_boxes and layout.needs_outlines:
+    if found.only_boxes and exporter.needs_outlines:
         raise InputError(f"{example.label} has only boxes; export it as coco or yolo.")
     objects = [(0, fire) for fire in found.whole().fires]
     if name in plumes:
         haze = Annotation.of_mask(read_mask(plumes[name])).at_size(size)
         objects += [(1, cloud) for cloud in haze.whole().fires]
     item = Item(stems[name], suffix, example.split or "", size)
-    if not layout.image_path(item).exists():
-        write_bytes(layout.image_path(item), data)
-    return item, layout.write(item, objects)
+    if not exporter.image_path(item).exists():
+        write_bytes(exporter.image_path(item), data)
+    return item, exporter.write(item, objects)
 
 
 def _plain_image(path: Path, only_jpeg: bool) -> tuple[bytes, str, Size]:

@@ -14,7 +14,7 @@ from ..storage.media import media_files
 from ..storage.output import OutputFormat
 from .example import Example, NoFireClassError, named_split
 from .labelled import Dataset, is_dataset
-from .writing import DATASET, PARTS
+from .record import DATASET, PARTS
 
 # Our own folders, and those of their files that show fire or its labels.
 _OURS = (

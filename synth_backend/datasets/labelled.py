@@ -1,28 +1,26 @@
 """Opening a dataset, whatever the format of its labels."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..errors import InputError
 from ..provenance import RealFire
 from ..storage.media import named_files
-from .coco import coco_files, read_coco
 from .example import Example
 from .exported import EXPORT, as_exported
-from .labelme import labelme_files, read_labelme
-from .listing import Listing, folded
-from .manifest import manifest_rows, read_own
-from .mask_folders import MASK_SUFFIXES, images_and_masks, read_masked
-from .masks import MaskFile
-from .voc import read_voc, voc_files
-from .voc_masks import CLASSES, OBJECTS
-from .writing import DATASET
-from .yolo_folders import hints_at_yolo, read_yolo, yolo_files
-
-__all__ = ["MASK_SUFFIXES", "Dataset", "is_dataset", "manifest_rows"]
+from .formats.coco import coco_files, read_coco
+from .formats.labelme import labelme_files, read_labelme
+from .formats.listing import Listing, folded
+from .formats.mask_folders import images_and_masks, read_masked
+from .formats.masks import MaskFile
+from .formats.own import read_own
+from .formats.voc import read_voc, voc_files
+from .formats.voc_masks import CLASSES, OBJECTS
+from .formats.yolo_folders import hints_at_yolo, read_yolo, yolo_files
+from .manifest import manifest_rows
+from .record import DATASET, DatasetRecord
 
 _MASKS, _YOLO, _COCO, _VOC, _LABELME = "masks", "YOLO", "COCO", "Pascal VOC", "LabelMe"
 # For each format, files that show a folder to hold it.
@@ -44,7 +42,7 @@ class Dataset:
     examples: dict[str, Example]  # by relative path without the suffix
     real_fire: RealFire = "unknown"
     synthetic: bool = False
-    record: Mapping[str, Any] = field(default_factory=dict)  # dataset.json, if it is our own
+    record: DatasetRecord | None = None  # if it is our own
     masked: bool = False  # whether its labels are mask files
     guessed: int = 0  # how many of those were guessed from colour
 
@@ -169,18 +167,18 @@ def _gathered(folder: Path, found: list[Example]) -> Dataset:
 
 
 def _own(listing: Listing, fire_class: Collection[str], unmasked: bool) -> Dataset:
-    record, rows, guessed = DATASET.read(listing.root), {}, 0
+    record, rows, guessed = DatasetRecord.read(listing.root), {}, 0
     for row in manifest_rows(listing.root):
         rows[row["id"]] = (row["split"], tuple(row["sources"]))
         guessed += row.get("mask") == "guessed"
-    examples = read_own(listing, record.get("job", {}), rows, fire_class, unmasked)
-    real_fire = record.get("real_fire", "unknown")
+    examples = read_own(listing, record, rows, fire_class, unmasked)
+    real_fire = record.real_fire
     added = any(example.label and name not in rows for name, example in examples.items())
     return Dataset(
         listing.root,
         examples,
         "unknown" if added and real_fire == "none" else real_fire,
-        record.get("synthetic", True),
+        record.synthetic,
         record,
         masked=True,
         guessed=guessed,

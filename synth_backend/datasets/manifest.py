@@ -1,20 +1,91 @@
-"""Reading one of our own datasets, whose manifest says what it must hold."""
+"""A manifest, written in fixed chunks so that any workers and restarts give one result."""
 
 import json
-import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .classes import is_fire, require_known
-from .example import Example
-from .listing import Listing, folded, require_whole
-from .mask_folders import Named, named_below, paired, require_masks, split_of
-from .masks import MaskFile, mask_files
+from ..parallel import parallel_map
+from ..progress import Progress
+from ..storage.files import atomic, discard, write_json_lines
+from ..storage.locks import Shard
 from .splits import SPLITS
-from .writing import MANIFEST
+
+MANIFEST = "manifest.jsonl"
+Rows = Iterable[Mapping[str, Any]]
+
+
+def has_manifest(folder: Path) -> bool:
+    """Whether every shard of the folder's job is done."""
+    return (folder / MANIFEST).exists()
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """The manifest of `count` samples. A chunk counts once its rows are committed."""
+
+    folder: Path
+    count: int
+    _: KW_ONLY
+    chunk_size: int = 16
+
+    def pending(self, shard: Shard = (0, 1)) -> list[range]:
+        """The indices of each of this shard's unfinished chunks."""
+        if has_manifest(self.folder):
+            return []
+        mine = self._chunks()[shard[0] :: shard[1]]
+        return [chunk for chunk in mine if not self._rows_path(chunk).exists()]
+
+    def fill(
+        self,
+        make: Callable[[range], Rows],
+        shard: Shard,
+        workers: int | None,
+        ray: str | None,
+        progress: Progress,
+    ) -> None:
+        """Do this shard's unfinished chunks. `make` writes one's files, and gives its rows."""
+        chunks = self.pending(shard)
+        finished = parallel_map(partial(self._fill, make), chunks, workers, ray)
+        indices = (index for chunk in finished for index in chunk)
+        for _ in progress(indices, sum(map(len, chunks)), "image"):
+            pass
+        self.finish()
+
+    def commit(self, chunk: range, rows: Rows) -> None:
+        write_json_lines(self._rows_path(chunk), rows)
+
+    def finish(self) -> None:
+        """Merge the chunks into the manifest, if every shard is done."""
+        if self.pending():
+            return
+        parts = [self._rows_path(chunk) for chunk in self._chunks()]
+        try:
+            if not has_manifest(self.folder):
+                with atomic(self.folder / MANIFEST) as merging, merging.open("wb") as manifest:
+                    manifest.writelines(part.read_bytes() for part in parts)
+        except FileNotFoundError:
+            if not has_manifest(self.folder):  # or else another shard got there first
+                raise
+        for part in parts:
+            discard(part)
+        with suppress(OSError):
+            parts[0].parent.rmdir()
+
+    def _fill(self, make: Callable[[range], Rows], chunk: range) -> range:
+        self.commit(chunk, make(chunk))
+        return chunk
+
+    def _chunks(self) -> list[range]:
+        starts = range(0, self.count, self.chunk_size)
+        return [range(start, min(start + self.chunk_size, self.count)) for start in starts]
+
+    def _rows_path(self, chunk: range) -> Path:
+        return self.folder / "chunks" / f"{chunk.start:07d}.jsonl"
 
 
 def manifest_rows(folder: Path) -> Iterator[dict[str, Any]]:
@@ -36,62 +107,3 @@ def manifest_rows(folder: Path) -> Iterator[dict[str, Any]]:
                     yield row
             except (ValueError, KeyError, TypeError):
                 raise InputError(f"line {number} of {path} is damaged.") from None
-
-
-def read_own(
-    listing: Listing,
-    job: Mapping[str, Any],
-    rows: Mapping[str, tuple[str, tuple[str, ...]]],
-    fire_class: Collection[str],
-    unmasked: bool,
-) -> dict[str, Example]:
-    """The samples whose split and sources are in `rows`, and pictures that were added since."""
-    folder, images = listing.root, named_below(listing, "images")
-    masks = paired(images, named_below(listing, "masks"))
-    fix = f"delete those samples' images and their rows in {MANIFEST}"
-    for kind, files in (("images", images), ("masks", masks)):
-        require_whole(folder, kind, [name for name in rows if name not in files], len(rows), fix)
-    if not images:
-        raise InputError(f"{folder} has no images left.")
-    if not unmasked:
-        require_masks(images, masks)
-    for name in images.keys() - rows.keys() if "compositor" in job else ():
-        if re.fullmatch("[0-9]{7}", name) and int(name) < job["count"]:
-            raise InputError(
-                f"{folder / MANIFEST} has lost the row, and so the split, of {name}; "
-                "copy the dataset again, or delete that image."
-            )
-    labels = _labels(listing, masks, rows.keys(), fire_class)
-    return {
-        name: Example(image, labels.get(name), *rows.get(name, (split_of(name), ())))
-        for name, image in images.items()
-    }
-
-
-def _labels(
-    listing: Listing, masks: Named, ours: Collection[str], fire_class: Collection[str]
-) -> dict[str, MaskFile]:
-    """Our classes are `fire` and `smoke`. Any other is a value in masks that a user has painted."""
-    smoke = {value for value in fire_class if folded(value.strip()) == "smoke"}
-    fire = {value for value in fire_class if is_fire(value)}
-    if {*fire_class} <= smoke | fire:
-        require_known(fire_class, smoke | fire, True, "")
-        added = {name: path for name, path in masks.items() if name not in ours}
-        labels = {name: MaskFile(path) for name, path in masks.items()} | mask_files(added, ())
-    else:
-        labels = mask_files(masks, fire_class, elsewhere=smoke | fire)
-    if smoke:
-        hazes = named_below(listing, "smoke")
-        missing = [name for name in masks if name not in hazes]
-        require_whole(listing.root, "smoke masks", missing, len(masks), "choose another class")
-        return {
-            name: replace(label, joined=hazes[name])
-            if fire or label.fire_class
-            else MaskFile(hazes[name])
-            for name, label in labels.items()
-        }
-    numbers = named_below(listing, "instances")
-    return {
-        name: replace(label, instances=numbers.get(name)) if name in ours else label
-        for name, label in labels.items()
-    }

@@ -9,9 +9,8 @@ import numpy as np
 
 from ..datasets.annotation import Annotation, grouped
 from ..datasets.images import read_image
-from ..datasets.labelled import manifest_rows
+from ..datasets.manifest import MANIFEST, manifest_rows
 from ..datasets.splits import TRAIN, VALIDATION
-from ..datasets.writing import MANIFEST
 from ..errors import InputError
 from ..provenance import RealFire, inherited
 from ..resizing import size_of

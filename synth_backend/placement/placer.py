@@ -13,7 +13,7 @@ import torch
 from cachetools import LRUCache
 
 from ..compose.placing import PlacementMap
-from ..datasets.masks import read_mask
+from ..datasets.formats.masks import read_mask
 from ..flames.clip import Clip
 from ..resizing import resized, size_of
 from ..storage.files import write_bytes

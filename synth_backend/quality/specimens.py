@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from ..datasets.example import Example
+from ..datasets.formats.masks import MaskFile
 from ..datasets.labelled import Dataset
-from ..datasets.masks import MaskFile
 from ..datasets.sheets import LABEL, fitted, outlined
 from ..flames.clip import CLIP_FILE
 from ..flames.layers import bounding_box

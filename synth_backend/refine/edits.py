@@ -8,10 +8,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..datasets.formats.masks import MaskFile
 from ..datasets.images import read_image
-from ..datasets.labelled import Dataset, manifest_rows
-from ..datasets.masks import MaskFile
-from ..datasets.writing import DATASET, MANIFEST
+from ..datasets.labelled import Dataset
+from ..datasets.manifest import MANIFEST, manifest_rows
+from ..datasets.record import DATASET
 from ..storage.hashes import files_hash
 from ..storage.images import encode_image
 from ..storage.journal import UNKNOWN

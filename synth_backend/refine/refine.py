@@ -14,10 +14,12 @@ from ..compose.render import render
 from ..datasets.annotation import Annotation
 from ..datasets.example import Example
 from ..datasets.exported import EXPORT
-from ..datasets.labelled import Dataset, is_dataset, manifest_rows
+from ..datasets.formats.own import DatasetWriter, write_video_dataset
+from ..datasets.labelled import Dataset, is_dataset
+from ..datasets.manifest import MANIFEST, Chunks, manifest_rows
+from ..datasets.record import DATASET, PARTS
 from ..datasets.sample import Sample
 from ..datasets.splitting import split_up
-from ..datasets.writing import DATASET, MANIFEST, PARTS, Chunks, DatasetWriter, write_video_dataset
 from ..errors import InputError
 from ..parallel import cores, threaded_map
 from ..progress import Progress, console_progress
@@ -83,7 +85,7 @@ def refine(
     ) as folder:
         for path in work.copied:
             _copy(path, source, folder)
-        if work.rebuilder and "video" in job:
+        if work.rebuilder and work.rebuilder.record.timing:
             _refine_video(work, work.rebuilder, relighter, folder, progress)
         else:
             threads = inference_threads(choose_device(device), cores())
@@ -109,13 +111,13 @@ class _Work:
 def _own(dataset: Dataset, given: Mapping[str, Any]) -> _Work:
     """Labels are copied, and so are the pictures that no recipe gives: edited and added ones."""
     folder, record = dataset.folder, dataset.record
-    job = record["job"]
-    if "compositor" not in job:
-        reason = "has been refined already" if "refined" in job else "was lit by Cycles"
+    assert record
+    if not record.paste:
+        reason = "has been refined already" if record.refined else "was lit by Cycles"
         raise InputError(f"{folder} {reason}; more light would give it a second halo.")
-    rebuilder, edits = Rebuilder.of(folder, record, given), Edits.of(dataset)
+    rebuilder, edits = Rebuilder.of(record, given), Edits.of(dataset)
     count = sum(1 for _ in manifest_rows(folder))
-    if "video" in job:
+    if record.timing:
         _require_unedited(dataset, edits, rebuilder, count)
     if edits.added:
         log.warning("%d pictures were added to %s, and are not refined.", len(edits.added), folder)
@@ -139,13 +141,13 @@ def _own(dataset: Dataset, given: Mapping[str, Any]) -> _Work:
         return row
 
     return _Work(
-        {**job, "count": count, "manifest": file_hash(folder / MANIFEST), **edits.record()},
+        {**record.job, "count": count, "manifest": file_hash(folder / MANIFEST), **edits.record()},
         dataset.real_fire,
         [*(folder / part for part in PARTS), *rebuilder.paths.values()],
         partial(manifest_rows, folder),
         subject,
         write,
-        {"recipe": record["recipe"]} if "recipe" in record else {},
+        {"recipe": record.recipe} if record.recipe else {},
         rebuilder=rebuilder,
         copied=[path for name in edits.added for path in sample_files(dataset, name)],
     )
@@ -154,7 +156,7 @@ def _own(dataset: Dataset, given: Mapping[str, Any]) -> _Work:
 def _require_unedited(video: Dataset, edits: Edits, rebuilder: Rebuilder, count: int) -> None:
     """A video is filmed again from first to last, so no frame can be left as it is."""
     edited = sorted(edits.changed - {"video.mp4"})
-    if count != video.record["job"]["count"]:
+    if count != rebuilder.record.count:
         edited.append(MANIFEST)
     if not edited and edits.is_changed(video.folder / MANIFEST) is None:
         for row, shot in zip(manifest_rows(video.folder), rebuilder.film(), strict=False):
@@ -268,7 +270,8 @@ def _copy(path: Path, source: Path, out: Path) -> None:
 def _refine_video(
     work: _Work, rebuilder: Rebuilder, relighter: Relighter, out: Path, progress: Progress
 ) -> None:
-    rate, count = work.job["video"]["frame_rate"], work.job["count"]
+    assert rebuilder.record.timing
+    rate, count = rebuilder.record.timing.frame_rate, rebuilder.record.count
     subjects = (of_recipe(*shot) for shot in islice(rebuilder.film(), count))
     frames = (partial(each.under, light) for each, light in steadily_lit(subjects, relighter, rate))
     write_video_dataset(out, count, rate, next(work.rows())["sources"], frames, progress)

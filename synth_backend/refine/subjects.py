@@ -14,18 +14,18 @@ from ..compose.render import COMPOSITOR_VERSION, Exposure, expose, render
 from ..compose.scene import Scene
 from ..compose.site import Site
 from ..compose.stream import Stream
-from ..compose.video.timeline import Timing, frames
+from ..compose.video.timeline import frames
 from ..datasets.annotation import Annotation
 from ..datasets.backgrounds import Backgrounds
 from ..datasets.example import Example
 from ..datasets.images import read_image
-from ..datasets.labelled import manifest_rows
+from ..datasets.manifest import manifest_rows
+from ..datasets.record import DatasetRecord
 from ..datasets.sample import Sample
 from ..errors import InputError
 from ..flames.library import read_library
 from ..pairs.colour_rule import guess_fire_mask
 from ..resizing import size_of
-from ..storage.origins import origin
 from .relighter import Light
 
 
@@ -68,33 +68,33 @@ def of_example(example: Example, guessed: bool) -> Subject:
 class Rebuilder:
     """The inputs of a dataset that `paste` wrote, checked against what it recorded."""
 
-    folder: Path
-    record: Mapping[str, Any]
+    record: DatasetRecord
     stream: Stream
     paths: dict[str, Path]
 
     @classmethod
-    def of(cls, folder: Path, record: Mapping[str, Any], given: Mapping[str, Any]) -> "Rebuilder":
-        job = record["job"]
-        if job["compositor"] != COMPOSITOR_VERSION:
+    def of(cls, record: DatasetRecord, given: Mapping[str, Any]) -> "Rebuilder":
+        folder, job = record.folder, record.paste
+        assert job
+        if job.compositor != COMPOSITOR_VERSION:
             raise InputError(
-                f"{folder} is from compositor version {job['compositor']} and this is "
+                f"{folder} is from compositor version {job.compositor} and this is "
                 f"{COMPOSITOR_VERSION}; paste it again."
             )
-        if given.get("occluder") and not job["site"]["occluder"]:
+        if given.get("occluder") and not job.occluder:
             raise InputError(f"{folder} was made with no --occluder; leave it out.")
-        needed = ("flames", "backgrounds", *(["occluder"] if job["site"]["occluder"] else []))
-        paths = {name: origin(folder, record, name, given.get(name)) for name in needed}
+        needed = ("flames", "backgrounds", *(["occluder"] if job.occluder else []))
+        paths = {name: record.origin(name, given.get(name)) for name in needed}
         clips, pictures = read_library(paths["flames"]), Backgrounds.scan(paths["backgrounds"])
-        site, size = Site(occluder=paths.get("occluder")), job["size"] and tuple(job["size"])
-        if site.record()["occluder"] != job["site"]["occluder"]:
+        site = Site(occluder=paths.get("occluder"))
+        if site.record()["occluder"] != job.occluder:
             raise InputError(
                 f"{paths['occluder']} is not the --occluder that {folder} was made with."
             )
         known = {clip.id for clip in clips}
         for row in manifest_rows(folder):
             for key in set(row["sources"]) - known - pictures.places.keys():
-                part = "flames" if key in job["flames"] else "backgrounds"
+                part = "flames" if key in job.flames else "backgrounds"
                 what = (
                     f"the clip {key}" if part == "flames" else row.get("background", "the footage")
                 )
@@ -102,22 +102,23 @@ class Rebuilder:
                     f"{paths[part]} no longer has {what} as it was when {folder} was made; "
                     f"give the same --{part}."
                 )
-        config = PasteConfig().updated(job["config"])
-        options = PasteOptions(config, job["blend"], size, site, job["keep_scene"], job["seed"])
-        return cls(folder, record, Stream.of(clips, pictures, options), paths)
+        config = PasteConfig().updated(job.config)
+        options = PasteOptions(config, job.blend, job.size, site, job.keep_scene, job.seed)
+        return cls(record, Stream.of(clips, pictures, options), paths)
 
     def still(self, row: Mapping[str, Any]) -> tuple[Recipe, Scene]:
-        recipe = self._recipe(row)
+        recipe = self._recipe(row.get("recipe"))
         return recipe, self.stream.scene(recipe.background, recipe.framing)
 
     def film(self) -> Iterator[tuple[Recipe, Scene]]:
-        return frames(self.stream, self._recipe(self.record), Timing(**self.record["job"]["video"]))
+        assert self.record.timing
+        return frames(self.stream, self._recipe(self.record.recipe), self.record.timing)
 
-    def _recipe(self, holder: Mapping[str, Any]) -> Recipe:
+    def _recipe(self, stored: Any) -> Recipe:
         options = self.stream.options
         try:
-            return Recipe.parse(
-                holder["recipe"], Setup(self.stream.clips, options.config, options.blend)
-            )
+            return Recipe.parse(stored, Setup(self.stream.clips, options.config, options.blend))
         except (KeyError, TypeError, AttributeError, IndexError):
-            raise InputError(f"a recipe in {self.folder} is damaged; paste it again.") from None
+            raise InputError(
+                f"a recipe in {self.record.folder} is damaged; paste it again."
+            ) from None

@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, named
 
 
 def origins(out: Path, **inputs: Path | str | None) -> dict[str, str]:
@@ -19,11 +18,11 @@ def origins(out: Path, **inputs: Path | str | None) -> dict[str, str]:
     return found
 
 
-def origin(folder: Path, record: Mapping[str, Any], name: str, given: Path | str | None) -> Path:
+def origin(folder: Path, inputs: Mapping[str, str], name: str, given: Path | str | None) -> Path:
     """The input called `name`: the user's, or else the one that the dataset noted."""
     if given:
         return Path(given)
-    noted = record.get("inputs", {}).get(name)
+    noted = inputs.get(name)
     if not (isinstance(noted, str) and (folder.resolve() / noted).exists()):
-        raise InputError(f"the {name} of {folder} cannot be found; give --{name}.")
+        raise InputError(f"the {name} of {folder} cannot be found; give {named(name)}.")
     return (folder.resolve() / noted).resolve()

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import blender_addon
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.masks import read_mask
 
 
 @pytest.fixture(scope="session")

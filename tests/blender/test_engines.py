@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from helpers import iou
 
+from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
-from synth_backend.datasets.masks import read_mask
 from synth_backend.flames.cycles import has_blender
 from synth_backend.flames.presets import PRESETS
 from synth_backend.flames.render import render_library

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from ...datasets.backgrounds import Backgrounds
+from ...datasets.formats.own import write_video_dataset
+from ...datasets.record import DATASET, Timing
 from ...datasets.splits import TRAIN
-from ...datasets.writing import DATASET, write_video_dataset
 from ...errors import InputError, named, require_range
 from ...flames.library import read_library
 from ...limits import MAX_SECONDS
@@ -22,7 +23,7 @@ from ..placing import Placer
 from ..render import render
 from ..site import Site
 from ..stream import Stream
-from .timeline import Timing, frames
+from .timeline import frames
 
 _STILL_SECONDS, _STILL_RATE = 10.0, 25.0
 _GROWTH = 3.0  # seconds

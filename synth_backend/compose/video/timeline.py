@@ -2,24 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import repeat
 
 import numpy as np
 
+from ...datasets.record import Timing
 from ...storage.videos import Video
 from ..dice import Dice
 from ..recipe import Recipe
 from ..scene import Scene
 from ..stream import Stream
 from .flame_playback import played
-
-
-@dataclass(frozen=True)
-class Timing:
-    frame_rate: float
-    ignite_at: float | None  # seconds
-    growth: float  # seconds
 
 
 def frames(stream: Stream, recipe: Recipe, timing: Timing) -> Iterator[tuple[Recipe, Scene]]:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from ...datasets.backgrounds import Backgrounds
 from ...datasets.labelled import Dataset
-from ...datasets.writing import Chunks, has_manifest
+from ...datasets.manifest import Chunks, has_manifest
 from ...errors import InputError, require_range
 from ...flames.cycles import worker_command
 from ...limits import MAX_CLIP_SIDE, MAX_SAMPLES, MAX_SEED

@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from ..errors import InputError
-from ..storage.files import visible_files
-from ..storage.media import IMAGE_SUFFIXES
-from .example import SPLIT_NAMES
+from ...errors import InputError
+from ...storage.files import visible_files
+from ...storage.media import IMAGE_SUFFIXES
+from ..example import SPLIT_NAMES
 
 log = logging.getLogger(__name__)
 

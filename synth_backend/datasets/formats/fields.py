@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..limits import MAX_PIXELS
-from .annotation import Size
+from ...errors import InputError
+from ...limits import MAX_PIXELS
+from ..annotation import Size
 
 
 @contextmanager

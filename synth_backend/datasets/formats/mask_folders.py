@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from ..errors import InputError
-from ..storage.media import named_files
-from .example import SPLIT_NAMES, Example
+from ...errors import InputError
+from ...storage.media import named_files
+from ..example import SPLIT_NAMES, Example
 from .listing import Listing, folded, require_whole
 from .masks import mask_files
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from pycocotools import mask as coco_masks
 
-from .annotation import Instance, Size
+from ..annotation import Instance, Size
 
 
 def coco_entry(

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from ..errors import InputError
-from ..storage.files import read_text
-from ..storage.media import IMAGE_SUFFIXES
-from .description import Description, members_of
-from .example import SPLIT_NAMES
+from ...errors import InputError
+from ...storage.files import read_text
+from ...storage.media import IMAGE_SUFFIXES
+from ..example import SPLIT_NAMES
 from .listing import Listing, folded
+from .yolo_description import Description, members_of
 
 CLASS_LIST = "classes.txt"
 # What other tools call it, such as makesense.ai. These count only where there is no usual list.

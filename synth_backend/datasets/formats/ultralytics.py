@@ -9,12 +9,12 @@ from typing import Any
 
 import yaml
 
-from ..errors import InputError
-from ..storage.files import read_text
-from .description import Description, members_of
-from .example import SPLIT_NAMES
+from ...errors import InputError
+from ...storage.files import read_text
+from ..example import SPLIT_NAMES
+from ..splits import TEST
 from .listing import Listing
-from .splits import TEST
+from .yolo_description import Description, members_of
 
 log = logging.getLogger(__name__)
 

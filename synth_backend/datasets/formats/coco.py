@@ -1,22 +1,25 @@
-"""Reading COCO JSON: a dataset's annotations, or a detector's results."""
+"""COCO JSON: a dataset's annotations, or a detector's results."""
 
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..errors import InputError
-from ..storage.files import read_text
-from ..storage.hashes import content_hash
-from .annotation import Annotation, Instance, Size
-from .classes import fire_classes
-from .example import Example, named_split
+from ...errors import InputError
+from ...storage.files import read_text, write_bytes
+from ...storage.hashes import content_hash
+from ..annotation import Annotation, Instance, Size
+from ..classes import fire_classes
+from ..example import Example, named_split
+from ..splits import SPLITS
+from .exporter import Exporter, Item, Objects
 from .fields import detector_output, number, numbers, stated_size, understood
 from .listing import Listing, require_whole
-from .outlines import rasterised
+from .outlines import coco_entry, coco_polygon_entry, rasterised
 
 log = logging.getLogger(__name__)
 
@@ -219,3 +222,47 @@ def _polygons(shape: Any) -> list[Any]:
     if any(len(each) % 2 for each in polygons):
         raise ValueError("a polygon in `segmentation` has an x without its y")
     return [each for each in polygons if len(each)]
+
+
+class CocoExporter(Exporter):
+    def image_path(self, item: Item) -> Path:
+        return self.out / "images" / f"{item.stem}{item.suffix}"
+
+    def write(self, item: Item, objects: Objects) -> Any:
+        return [coco_entry(shape, item.size, 0, 0, kind + 1) for kind, shape in objects]
+
+    def finish(self, written: Sequence[tuple[Item, Any]]) -> None:
+        # Detectors report an image with a numeric stem under that number.
+        stems = [item.stem for item, _ in written]
+        numbers = [
+            int(stem) for stem in stems if stem.isascii() and stem.isdigit() and len(stem) < 10
+        ]
+        ids = numbers if len(set(numbers)) == len(stems) else range(1, len(stems) + 1)
+        categories = [{"id": n, "name": name} for n, name in enumerate(self.classes, start=1)]
+        counter = count(1)
+        for split in SPLITS:
+            images, annotations = [], []
+            for image_id, (item, entries) in zip(ids, written, strict=True):
+                if item.split == split:
+                    name, (width, height) = self.image_path(item).name, item.size
+                    images.append(
+                        {"id": image_id, "file_name": name, "width": width, "height": height}
+                    )
+                    annotations += [
+                        {**e, "id": next(counter), "image_id": image_id} for e in entries
+                    ]
+            if images:
+                about = {
+                    "info": {"description": "flamesynth"},
+                    "licenses": [],
+                    "categories": categories,
+                }
+                text = json.dumps({**about, "images": images, "annotations": annotations})
+                write_bytes(self.out / "annotations" / f"instances_{split}.json", text.encode())
+
+
+class CocoPolygonExporter(CocoExporter):
+    needs_outlines = True
+
+    def write(self, item: Item, objects: Objects) -> Any:
+        return [coco_polygon_entry(shape, kind + 1) for kind, shape in objects]

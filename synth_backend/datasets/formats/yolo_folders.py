@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import InputError
-from ..storage.files import read_text
+from ...errors import InputError
+from ...storage.files import read_text
+from ..example import Example, named_split
 from .darknet import CLASS_LIST, darknet_description, listed_names
-from .description import Description
-from .example import Example, named_split
 from .listing import Listing, folded, require_whole, warn_left_out
 from .ultralytics import dataset_yamls, yaml_description, yaml_names
 from .yolo import has_rows, is_label, true_labels
+from .yolo_description import Description
 
 log = logging.getLogger(__name__)
 

@@ -1,25 +1,29 @@
-"""Reading YOLO text files: boxes or polygons, as labels or as a detector's results."""
+"""YOLO text files: boxes or polygons, as labels or as a detector's results."""
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+import textwrap
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import yaml
 
-from ..errors import InputError
-from ..storage.files import read_text
-from ..storage.hashes import file_hash
-from .annotation import Annotation, Instance, Size
-from .classes import fire_classes
+from ...errors import InputError
+from ...storage.files import read_text, write_bytes
+from ...storage.hashes import file_hash
+from ..annotation import Annotation, Instance, Size
+from ..classes import fire_classes
+from ..splits import SPLITS, TRAIN, VALIDATION
 from .darknet import CLASS_LIST, listed_names
-from .description import Description
+from .exporter import Exporter, Item, Objects
 from .fields import detector_output
 from .listing import Listing
-from .outlines import rasterised
+from .outlines import polygon, rasterised
 from .ultralytics import yaml_names
+from .yolo_description import Description
 
 _SLACK = 0.1  # tools let a shape stray a little past the edge
 _ROW = re.compile(rb"(\xef\xbb\xbf)?\s*\d[\d.]*([\s,;]+-?\.?\d[\d.e-]*){4}", re.IGNORECASE)
@@ -139,3 +143,61 @@ def _is_tracked(words: tuple[str, ...], predicted: bool) -> bool:
     if len(values) % 2:  # in a detector's results it is then a confidence
         return not predicted
     return predicted and values[-1] == "1" and (len(values) == 6 or values.count("1") == 1)
+
+
+class YoloExporter(Exporter):
+    @staticmethod
+    def caveat(splits: Collection[str]) -> str | None:
+        folders = _yolo_folders(splits)
+        if folders[TRAIN] != folders[VALIDATION]:
+            return None
+        return (
+            f"There is no {'validation' if VALIDATION not in splits else 'training'} split, and "
+            f"Ultralytics needs one, so `train` and `val` in data.yaml are both {folders[TRAIN]}. "
+            "Its scores will be those of pictures that it trained on; for true ones, point `val` "
+            "at other pictures."
+        )
+
+    @staticmethod
+    def settings(splits: Collection[str]) -> dict[str, Any]:
+        """An export from before splits stood in for each other is another job."""
+        return {} if {TRAIN, VALIDATION} <= {*splits} else {"data.yaml": _yolo_folders(splits)}
+
+    def image_path(self, item: Item) -> Path:
+        return self.out / "images" / item.split / f"{item.stem}{item.suffix}"
+
+    def points(self, shape: Instance, size: Size) -> np.ndarray:
+        """(N, 2) in pixels. Ultralytics drops a whole picture for a box that strays far out."""
+        x, y, width, height = shape.box
+        near, far = np.clip([(x, y), (x + width, y + height)], 0, size)
+        return np.array([(near + far) / 2, far - near])
+
+    def write(self, item: Item, objects: Objects) -> None:
+        size = item.size
+        rows = (
+            (kind, (self.points(shape, size) / size).ravel().tolist()) for kind, shape in objects
+        )
+        text = "".join(f"{kind} {' '.join(f'{v:.6f}' for v in values)}\n" for kind, values in rows)
+        write_bytes(self.out / "labels" / item.split / f"{item.stem}.txt", text.encode())
+
+    def finish(self, written: Sequence[tuple[Item, Any]]) -> None:
+        present = {item.split for item, _ in written}
+        comment = "".join(f"# {line}\n" for line in textwrap.wrap(self.caveat(present) or ""))
+        # No `path`, so that the folder can move.
+        names = {"nc": len(self.classes), "names": dict(enumerate(self.classes))}
+        text = comment + yaml.safe_dump(_yolo_folders(present) | names, sort_keys=False)
+        write_bytes(self.out / "data.yaml", text.encode())
+
+
+def _yolo_folders(splits: Collection[str]) -> dict[str, str]:
+    """Ultralytics needs `train` and `val`. A test split stands in only when there is no other."""
+    first = next(split for split in SPLITS if split in splits)
+    named = {TRAIN: first, VALIDATION: first} | {each: each for each in SPLITS if each in splits}
+    return {key: f"images/{split}" for key, split in named.items()}
+
+
+class YoloPolygonExporter(YoloExporter):
+    needs_outlines = True
+
+    def points(self, shape: Instance, size: Size) -> np.ndarray:
+        return polygon(shape)

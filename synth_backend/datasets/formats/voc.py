@@ -1,26 +1,32 @@
-"""Reading Pascal VOC: an XML file of boxes for each image, with ImageSets and masks if any."""
+"""Pascal VOC: an XML file of boxes for each image, with ImageSets and masks if any."""
 
+import io
 import math
+import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+from PIL import Image
 
-from ..errors import InputError
-from ..storage.files import read_text
-from ..storage.hashes import content_hash, file_hash
-from ..storage.media import IMAGE_SUFFIXES
-from .annotation import Annotation, Instance, Size
-from .classes import fire_names
-from .description import one_split
-from .example import Example, named_split
+from ...errors import InputError
+from ...storage.files import read_text, write_bytes
+from ...storage.hashes import content_hash, file_hash
+from ...storage.media import IMAGE_SUFFIXES
+from ..annotation import Annotation, Instance, Size
+from ..classes import fire_names
+from ..example import Example, named_split
+from ..splits import SPLITS, TRAIN, VALIDATION
+from .exporter import Exporter, Item, Objects
 from .fields import detector_output, number, stated_size, understood
 from .listing import Listing, folded, require_whole, warn_left_out
 from .voc_masks import CLASSES, OBJECTS, Palette, VocMasks, read_palette
+from .yolo_description import one_split
 
 _ROOT = re.compile(rb"<annotation[\s>/]")
 
@@ -203,3 +209,53 @@ def _agree(masked: Annotation, boxed: Annotation) -> bool:
     mask = masked.mask
     filled = all(fire.ignored or mask[fire.window].any() for fire in boxed.fires)
     return filled and np.count_nonzero(mask & ~boxed.mask) <= np.count_nonzero(mask) / 4
+
+
+class VocExporter(Exporter):
+    only_jpeg = needs_outlines = True
+
+    def image_path(self, item: Item) -> Path:
+        return self.out / "JPEGImages" / f"{item.stem}.jpg"
+
+    def write(self, item: Item, objects: Objects) -> None:
+        width, height = item.size
+        root = _element("annotation", filename=f"{item.stem}.jpg", segmented=1)
+        root.append(_element("size", width=width, height=height, depth=3))
+        classes, numbers = np.zeros((2, height, width), np.uint8)
+        for place, (kind, shape) in enumerate(objects, start=1):
+            x, y, wide, high = shape.box
+            flags = {"pose": "Unspecified", "truncated": 0, "difficult": int(shape.ignored)}
+            root.append(entry := _element("object", name=self.classes[kind], **flags))
+            # VOC counts pixels from 1, and includes the last.
+            entry.append(_element("bndbox", xmin=x + 1, ymin=y + 1, xmax=x + wide, ymax=y + high))
+            shape.paint(classes, kind + 1)
+            shape.paint(numbers, min(place, 254))  # 255 means "ignore"
+        ElementTree.indent(root)
+        write_bytes(self.out / "Annotations" / f"{item.stem}.xml", ElementTree.tostring(root))
+        for folder, indices in (("SegmentationClass", classes), ("SegmentationObject", numbers)):
+            image, file = Image.fromarray(indices), io.BytesIO()
+            image.putpalette(_VOC_COLOURS)
+            image.save(file, "PNG", compress_level=1)
+            write_bytes(self.out / folder / f"{item.stem}.png", file.getvalue())
+
+    def finish(self, written: Sequence[tuple[Item, Any]]) -> None:
+        lists = {split: {split} for split in SPLITS} | {"trainval": {TRAIN, VALIDATION}}
+        for name, splits in lists.items():
+            text = "".join(f"{item.stem}\n" for item, _ in written if item.split in splits)
+            for task in ("Main", "Segmentation") if text else ():
+                write_bytes(self.out / "ImageSets" / task / f"{name}.txt", os.fsencode(text))
+
+
+def _element(tag: str, **children: object) -> ElementTree.Element:
+    element = ElementTree.Element(tag)
+    for name, value in children.items():
+        ElementTree.SubElement(element, name).text = str(value)
+    return element
+
+
+# An index's bits go in turn to red, green and blue, from their highest bit down.
+_VOC_COLOURS = [
+    sum((index >> (3 * place + channel) & 1) << (7 - place) for place in range(3))
+    for index in range(256)
+    for channel in range(3)
+]

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..storage.files import read_text
-from ..storage.media import IMAGE_SUFFIXES
+from ...storage.files import read_text
+from ...storage.media import IMAGE_SUFFIXES
+from ..splits import SPLITS, TRAIN
 from .listing import Listing, require_whole
-from .splits import SPLITS, TRAIN
 
 
 @dataclass(frozen=True)

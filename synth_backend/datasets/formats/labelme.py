@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..storage.files import read_text
-from ..storage.hashes import content_hash
-from .annotation import Annotation, Instance, Size
-from .classes import fire_names
-from .example import Example, named_split
+from ...storage.files import read_text
+from ...storage.hashes import content_hash
+from ..annotation import Annotation, Instance, Size
+from ..classes import fire_names
+from ..example import Example, named_split
 from .fields import detector_output, numbers, stated_size, understood
 from .listing import Listing, require_whole, warn_left_out
 from .outlines import rasterised

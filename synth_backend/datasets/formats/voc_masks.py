@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..resizing import size_of
-from ..storage.files import read_text
-from ..storage.images import opened
-from .annotation import Annotation, Instance
-from .exported import EXPORT
+from ...errors import InputError
+from ...resizing import size_of
+from ...storage.files import read_text
+from ...storage.images import opened
+from ..annotation import Annotation, Instance
+from ..exported import EXPORT
 from .fields import numbers, understood
 from .listing import Listing
 

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..errors import InputError
-from ..resizing import resized_mask, size_of
-from ..storage.hashes import file_hash
-from ..storage.images import opened, read_values
-from .annotation import Annotation, Size
-from .classes import is_fire, require_known
+from ...errors import InputError
+from ...resizing import resized_mask, size_of
+from ...storage.hashes import file_hash
+from ...storage.images import opened, read_values
+from ..annotation import Annotation, Size
+from ..classes import is_fire, require_known
 
 _MOST_CLASSES = 16  # more levels than this are a soft edge, not classes
 _JPEG_RIPPLE = 32  # an all-background JPEG stays below this level
