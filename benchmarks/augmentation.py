@@ -11,6 +11,7 @@ import click
 
 from segmentation.train import train
 from synth_backend.compose.paste import paste
+from synth_backend.parallel import keep_freed_memory
 from synth_backend.placement.placer import OspPlacer
 from synth_backend.refine.refine import refine
 from synth_backend.refine.train import train_refiner
@@ -64,6 +65,7 @@ def synthetic(data: Path, out: Path, blend: str, placed: bool, refiner: str | No
 @click.argument("out", type=Path)
 @click.argument("cases", nargs=-1, type=click.Choice([*CASES]))
 def main(data: Path, out: Path, cases: tuple[str, ...]) -> None:
+    keep_freed_memory()  # as the command line does
     print_row("Trained on", "Box mAP@0.5", "Gain", "Mask mAP@0.5", "Gain")
     alone = None
     for name in cases or CASES:

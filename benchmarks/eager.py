@@ -48,9 +48,9 @@ def predict_video(run: Path, source: Path, out: Path, device: str) -> None:
     model.to(memory_format=torch.contiguous_format)
     with torch.no_grad(), video_writer(out / "overlay.mp4", video.frame_rate) as add_frame:
         for index, frame in enumerate(video.frames()):
-            (sight,) = model(torch.tensor(model.shown(frame), device=device)[None])
-            logits = resized(sight.logits.cpu().numpy(), size_of(frame))
-            mask = confident_regions(logits, float(model.sure))
+            (prediction,) = model(torch.tensor(model.shown(frame), device=device)[None])
+            logits = resized(prediction.logits.cpu().numpy(), size_of(frame))
+            mask = confident_regions(logits, float(model.logit_threshold))
             write_mask(out / f"{index}.png", mask)
             add_frame(outlined(frame, mask, PREDICTION))
 

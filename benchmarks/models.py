@@ -8,8 +8,9 @@ from pathlib import Path
 import click
 import numpy as np
 
-from segmentation.model import MODELS
 from segmentation.train import train
+from synth_backend.defaults import MODELS
+from synth_backend.parallel import keep_freed_memory
 from synth_backend.storage.images import write_image
 
 from .real import default_flames, print_row, scored
@@ -35,6 +36,7 @@ PAPER = {
 def main(
     data: Path, out: Path, models: tuple[str, ...], kinds: tuple[str, ...], long: bool
 ) -> None:
+    keep_freed_memory()  # as the command line does
     flames = default_flames(out)
     for level in (0, 255):
         write_image(out / "solid" / f"{level}.png", np.full((256, 256, 3), level, np.uint8))

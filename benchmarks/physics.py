@@ -7,6 +7,7 @@ from synth_backend.flames.fire import Fire
 from synth_backend.flames.layers import fire_mask
 from synth_backend.flames.sources import heskestad_height
 from synth_backend.flames.spec import FlameSpec
+from synth_backend.parallel import keep_freed_memory
 
 POOLS = ((0.3, 2.0), (1.0, 1.0), (3.0, 0.6), (10.0, 0.35))  # metres, Q*
 _FRAMES_PER_PUFF = 6
@@ -37,6 +38,7 @@ def measure_pool(diameter: float, intensity: float, grid: int, cycles: int) -> t
 
 
 def main() -> None:
+    keep_freed_memory()  # as the command line does
     print("| D (m) | Q* | Height (m) | Heskestad (m) | Puffing (Hz) | 1.5/sqrt(D) (Hz) |")
     for diameter, intensity in POOLS:
         height, frequency = measure_pool(diameter, intensity, grid=64, cycles=40)

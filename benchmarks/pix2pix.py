@@ -18,7 +18,7 @@ from synth_backend.refine.networks.critics import adversarial, patch_critic
 from synth_backend.resizing import resized
 from synth_backend.training.budget import Budget
 from synth_backend.training.device import choose_device
-from synth_backend.training.harness import Plan, Run, fit
+from synth_backend.training.harness import Plan, Run, RunRecord, fit
 from synth_backend.training.weights import WEIGHTS_FILE, read_tensors
 
 SIDE, WIDTHS, L1 = 256, (16, 32, 64, 128, 128, 128), 100
@@ -88,6 +88,6 @@ class Pix2Pix:
 
 def trained_pix2pix(pairs: Path, out: Path, minutes: float) -> Pix2Pix:
     task, plan = Pix2Pix(PairSet.open([pairs])), Plan(Budget(minutes=minutes), 2, 5e-4, 0)
-    fit(task, plan, Run(out, {}, {}, "none"), choose_device("cpu"))
+    fit(task, plan, Run(out, RunRecord({}, {}, "none")), choose_device("cpu"))
     task.generator.load_state_dict(read_tensors(out / WEIGHTS_FILE)[0])
     return task

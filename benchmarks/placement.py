@@ -22,6 +22,7 @@ from synth_backend.datasets.sheets import contact_sheet, heated
 from synth_backend.datasets.splits import TRAIN, VALIDATION
 from synth_backend.flames.library import read_library
 from synth_backend.pairs.store import PairSet, StoredPair
+from synth_backend.parallel import keep_freed_memory
 from synth_backend.placement.placer import OspPlacer
 from synth_backend.placement.train import train_placer
 from synth_backend.resizing import resized, size_of
@@ -84,11 +85,11 @@ def anywhere(dice: Dice) -> Stance:
 
 def scars_alone(data: Path, out: Path) -> Path:
     """Pairs with the test fires' scars on unrelated fire-free pictures: the only clue."""
-    masks, quiet = (
+    masks, negatives = (
         image_files(data / "real-dev/photos/masks"),
         image_files(data / "real-dev/no-fire"),
     )
-    for path, other in zip(masks, quiet, strict=False):
+    for path, other in zip(masks, negatives, strict=False):
         mask = read_image(path)
         write_image(out / "scars" / "masks" / f"{path.stem}.png", mask)
         write_image(
@@ -208,6 +209,7 @@ PARTS = {"real": on_real, "outdoors": outdoors, "sheet": cc0_sheet}
 @click.argument("out", type=Path)
 @click.argument("parts", nargs=-1, type=click.Choice([*PARTS]))
 def main(data: Path, out: Path, parts: tuple[str, ...]) -> None:
+    keep_freed_memory()  # as the command line does
     for part in parts or PARTS:
         PARTS[part](data, out)
 

@@ -38,8 +38,8 @@ def real_fires(data: Path) -> list[Path]:
 
 def scored(run: Path, data: Path, alarms: bool = True) -> dict[str, Any]:
     """The run's report on real-dev, with each dataset score also as a mean over the datasets."""
-    quiet = data / "real-dev" / "no-fire" if alarms else None
-    report = evaluate(real_fires(data), run=run, no_fire=quiet, out=run / "evaluation")
+    negatives = data / "real-dev" / "no-fire" if alarms else None
+    report = evaluate(real_fires(data), run=run, no_fire=negatives, out=run / "evaluation")
     first, second = report["datasets"].values()
     means = {k: (v + second[k]) / 2 for k, v in first.items() if isinstance(v, float)}
     return {**means, **report}

@@ -27,6 +27,7 @@ from synth_backend.datasets.sheets import contact_sheet
 from synth_backend.datasets.splits import TRAIN, VALIDATION
 from synth_backend.pairs.region import Region
 from synth_backend.pairs.store import PairSet, StoredPair
+from synth_backend.parallel import keep_freed_memory
 from synth_backend.quality.distances import frechet_distance, kernel_distance
 from synth_backend.quality.features import inception_features
 from synth_backend.quality.specimens import measure
@@ -129,7 +130,9 @@ def unseen_scenes(data: Path, out: Path) -> list[StoredPair]:
 
 def ablations(data: Path, out: Path) -> None:
     folder, held = rendered_pairs(data, out, FEW_PAIRS), unseen_scenes(data, out)
-    quiet = [resized(read_image(p), (256, 256)) for p in image_files(data / "backgrounds" / "cc0")]
+    negatives = [
+        resized(read_image(p), (256, 256)) for p in image_files(data / "backgrounds" / "cc0")
+    ]
     print_row("FGL-GAN", "L1", "LPIPS", "Change to fire-free pictures")
     for name, settings in ABLATIONS.items():
         run = train_refiner(
@@ -138,10 +141,10 @@ def ablations(data: Path, out: Path) -> None:
         relighter = Relighter(weights=run, device="cpu")
         # `refine` never runs a generator on a picture with no fire; this shows what one would do.
         nothing = Annotation((256, 256), [Instance((96, 96, 64, 64), np.zeros((64, 64), bool))])
-        lights = relighter.lights([relighter.prepare(picture, nothing) for picture in quiet])
+        lights = relighter.lights([relighter.prepare(picture, nothing) for picture in negatives])
         change = [
             np.abs(light.on(p, nothing.mask) - p.astype(int)).mean()
-            for light, p in zip(lights, quiet, strict=True)
+            for light, p in zip(lights, negatives, strict=True)
         ]
         l1, distance = local_errors(relighter, held)
         print_row(name, f"{l1:.2f}", distance, f"{np.mean(change):.2f}")
@@ -177,9 +180,9 @@ def on_real(data: Path, out: Path) -> None:
     photographs = [(pair.picture("targets"), pair.fires().mask) for pair in known]
     reference = inception_features([measure(*each).crop for each in photographs[:300]], "cpu")
     fires = [picture for picture, _ in photographs]
-    quiet = [read_image(path, 160) for path in image_files(data / "backgrounds")[::5]]
+    negatives = [read_image(path, 160) for path in image_files(data / "backgrounds")[::5]]
     classifier = LogisticRegression(max_iter=1000)
-    classifier.fit(resnet_features(fires + quiet), [1] * len(fires) + [0] * len(quiet))
+    classifier.fit(resnet_features(fires + negatives), [1] * len(fires) + [0] * len(negatives))
     detector = Predictor(real_detector(data, out), "cpu")
 
     print_row(
@@ -191,7 +194,7 @@ def on_real(data: Path, out: Path) -> None:
         features = inception_features([measure(*each).crop for each in made], "cpu")
         kid, error = kernel_distance(features, reference, np.random.default_rng(0))
         found = ((detector.find(picture).fires, mask) for picture, mask in made)
-        sure = [
+        chances = [
             max((f.score for f in each if mask[f.window].any()), default=0) for each, mask in found
         ]
         print_row(
@@ -200,7 +203,7 @@ def on_real(data: Path, out: Path) -> None:
             f"{1000 * kid:.1f} ± {1960 * error:.1f}",
             local_errors(method, held)[1] if method else 0.0,
             float(classifier.predict(resnet_features([picture for picture, _ in made])).mean()),
-            float(np.mean(sure)),
+            float(np.mean(chances)),
         )
 
 
@@ -230,6 +233,7 @@ PARTS = {"rendered": on_rendered, "real": on_real, "ablations": ablations, "effe
 @click.argument("out", type=Path)
 @click.argument("parts", nargs=-1, type=click.Choice([*PARTS]))
 def main(data: Path, out: Path, parts: tuple[str, ...]) -> None:
+    keep_freed_memory()  # as the command line does
     for part in parts or PARTS:
         PARTS[part](data, out)
 

@@ -9,7 +9,6 @@ import numpy as np
 from .metrics import ratio
 from .rule import on_fire
 
-HOLD = 5  # frames
 _REPEAT = 60.0  # seconds, after which an alarm that has not stopped counts again
 
 

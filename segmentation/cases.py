@@ -1,4 +1,4 @@
-"""The sheets of an evaluation: its best and worst pictures, and its surest false alarms."""
+"""The sheets of an evaluation: its best and worst pictures, and its strongest false alarms."""
 
 from bisect import insort
 from collections import defaultdict

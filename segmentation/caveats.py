@@ -8,6 +8,7 @@ from synth_backend.datasets.splits import source_file
 from synth_backend.storage.hashes import file_hash
 from synth_backend.storage.videos import Video
 
+from .evaluation_data import EvaluationData, Negatives
 from .metrics import FALSE_ALARM_PERCENTS
 
 
@@ -22,22 +23,24 @@ def sharing(
     return stills + sum(len(video.times) for video in videos if file_hash(video.path) in files)
 
 
-def calibrated_on(name: str, some: int) -> Iterator[str]:
-    """For a set of which `some` pictures were in the validation split of a calibrated run."""
-    if some:
-        yield (
-            f"{name}: {some} of its images, or their flames or backgrounds, were in the "
-            "validation split that set the run's threshold."
-        )
+def calibration_notes(data: EvaluationData, validated: Collection[str]) -> Iterator[str]:
+    """For each set with pictures among the ids on which a run's threshold was `validated`."""
+    counts = [(name, sharing(part.values(), validated)) for name, part in data.parts.items()]
+    for name, some in [*counts, _shared_negatives(data.negatives, validated)]:
+        if some:
+            yield (
+                f"{name}: {some} of its images, or their flames or backgrounds, were in the "
+                "validation split that set the run's threshold."
+            )
 
 
 def caveats(
-    report: Mapping[str, Any], no_fire: str, known: int, frames: int, scores: Collection[float]
+    report: Mapping[str, Any],
+    negatives: Negatives,
+    seen: Collection[str],
+    scores: Collection[float],
 ) -> Iterator[str]:
-    """Of `no_fire`'s pictures, `known` were trained on and `frames` are videos'.
-
-    `scores` are some of the different ones that detections had.
-    """
+    """The run trained on the ids in `seen`. `scores` are some different ones of its detections."""
     each, fire_free = report["datasets"], report["fire_free_images"]
     for name, result in each.items():
         if result["synthetic"]:
@@ -47,10 +50,11 @@ def caveats(
         if result.get("delay_seconds") is not None and not result["fire_free_seconds"]:
             yield f"{name} burns from the start, so a detector that always alarms has no delay."
     counts = [(name, result["trained_on"], result["images"]) for name, result in each.items()]
-    for name, some, total in [*counts, (no_fire, known, fire_free)]:
+    for name, some, total in [*counts, (*_shared_negatives(negatives, seen), fire_free)]:
         if some:
             share = f"{some} of {total} images"
             yield f"{name}: {share}, or their flames or backgrounds, were trained on."
+    frames = fire_free - len(negatives.stills) if negatives.videos else 0
     if 0 < frames < fire_free:
         yield f"{frames} of the {fire_free} fire-free images are frames of video."
     if len(scores) == 1:
@@ -60,8 +64,12 @@ def caveats(
         needs = ", ".join(f"{100 // percent} for {percent}%" for percent in few)
         yield (
             f"{fire_free} fire-free images are too few to give fires found at every rate of false "
-            f"alarms; --no-fire needs {needs}."
+            f"alarms; it takes {needs}."
         )
+
+
+def _shared_negatives(negatives: Negatives, ids: Collection[str]) -> tuple[str, int]:
+    return str(negatives.source), sharing(negatives.stills.values(), ids, negatives.videos.values())
 
 
 def _files(ids: Iterable[str]) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from synth_backend.datasets.export import export_dataset
-from synth_backend.errors import InputError, needs_extra
+from synth_backend.errors import InputError, named, needs_extra
 from synth_backend.progress import Progress, console_progress
 
 
@@ -21,13 +21,16 @@ def export(
     """Write a dataset, or with the format `onnx` a run, to `out`; return what is written."""
     if format != "onnx":
         if (Path(source) / "weights.safetensors").exists():
-            raise InputError(f"{source} is a run; export it with --format onnx.")
+            raise InputError(f"{source} is a run; export it with {named('format', 'onnx')}.")
         options = {"smoke": smoke, "overwrite": overwrite}
         return export_dataset(
             source, format, out, fire_class=fire_class, progress=progress, **options
         )
     if smoke or fire_class:
-        raise InputError("--smoke and --fire-class are for datasets, not for --format onnx.")
-    with needs_extra("--format onnx", "onnx"):
+        raise InputError(
+            f"{named('smoke', True)} and {named('fire_class')} are for datasets, "
+            f"not for {named('format', 'onnx')}."
+        )
+    with needs_extra(named("format", "onnx"), "onnx"):
         from .to_onnx import export_onnx
     return export_onnx(Path(source), Path(out), overwrite)

@@ -21,7 +21,7 @@ Crop = tuple[np.ndarray, np.ndarray]  # (S, S, 3) uint8 sRGB and (S, S) uint8 in
 _ZOOM = (0.55, 1.4)  # a file's size in training, over its size in prediction
 _AIMED = 0.7  # chance that a crop is aimed at the fire
 _COLOUR_JITTER = 0.08
-_QUIET_FRAMES = 20  # of each video
+_NEGATIVE_FRAMES = 20  # of each video
 
 
 class Feed(Protocol):
@@ -31,7 +31,7 @@ class Feed(Protocol):
     def crop(self, index: int, split: str) -> Crop:
         """Crop number `index`, which is the same every time."""
 
-    def quiet_pictures(self) -> Iterator[np.ndarray]:
+    def negatives(self) -> Iterator[np.ndarray]:
         """The validation split's fire-free pictures, whole and untouched."""
 
     def sources(self, split: str) -> set[str]:
@@ -80,7 +80,7 @@ class StreamFeed:
         _, sample = self.stream.sample(index, split)
         return sample.image, sample.instances
 
-    def quiet_pictures(self) -> Iterator[np.ndarray]:
+    def negatives(self) -> Iterator[np.ndarray]:
         pool = self.stream.pools.splits.get(VALIDATION)
         return _in_turn(self.stream.backgrounds, pool.files if pool else [])
 
@@ -113,7 +113,7 @@ class FileFeed:
         mask = label.numbers() if self.instances else label.mask.view(np.uint8)
         return self.cropper(dice, image, mask)
 
-    def quiet_pictures(self) -> Iterator[np.ndarray]:
+    def negatives(self) -> Iterator[np.ndarray]:
         pairs = (example.read() for example in self.splits[VALIDATION])
         return (image for image, label in pairs if not label.mask.any())
 
@@ -150,7 +150,7 @@ class BackgroundFeed:
         image = self._backgrounds.read(dice.pick(dice.pick(self._splits[split])))
         return self._cropper(dice, image, np.zeros(image.shape[:2], np.uint8))
 
-    def quiet_pictures(self) -> Iterator[np.ndarray]:
+    def negatives(self) -> Iterator[np.ndarray]:
         return _in_turn(self._backgrounds, self._splits[VALIDATION])
 
     def sources(self, split: str) -> set[str]:
@@ -166,5 +166,5 @@ class BackgroundFeed:
 
 def _in_turn(backgrounds: Backgrounds, files: Sequence[Sequence[str]]) -> Iterator[np.ndarray]:
     """One picture from each file, and then further frames of the videos."""
-    rounds = zip_longest(*(spaced(keys, _QUIET_FRAMES) for keys in files))
+    rounds = zip_longest(*(spaced(keys, _NEGATIVE_FRAMES) for keys in files))
     return map(backgrounds.read, filter(None, chain.from_iterable(rounds)))

@@ -25,7 +25,7 @@ class Target:
     name: str  # what its prediction is best called
     aliases: frozenset[_Alias]
     folders: frozenset[str]  # that it lies in, from its set's down
-    scored: bool = True  # one outside --split may have a prediction, which is not used
+    scored: bool = True  # one outside the chosen split may have a prediction, which is not used
 
     def __str__(self) -> str:
         path, frame = self.key
@@ -34,7 +34,7 @@ class Target:
 
 @dataclass(frozen=True)
 class PictureSet:
-    """A dataset, or what --no-fire names."""
+    """A dataset, or what `no_fire` names."""
 
     source: Path
     name: str  # of a folder that holds this set's predictions alone
@@ -147,7 +147,7 @@ def _aliases(name: str, example: Example) -> Iterator[_Alias]:
         yield "id", str(example.label.image_id)
     if stem.isascii() and stem.isdigit():
         yield "number", str(int(stem))
-        yield from _frame_aliases("video", int(stem))  # as `paste --video` names its film
+        yield from _frame_aliases("video", int(stem))  # as `paste_video` names its film
 
 
 def _frame_aliases(stem: str, frame: int) -> Iterator[_Alias]:

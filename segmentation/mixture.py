@@ -95,8 +95,8 @@ class Mixture:
         rng = np.random.default_rng([index, self.seed, len(shares)])
         return self.feeds[rng.choice(len(shares), p=shares / shares.sum())][0].crop(index, split)
 
-    def quiet_pictures(self) -> Iterator[np.ndarray]:
-        return chain.from_iterable(feed.quiet_pictures() for feed, _ in self.feeds)
+    def negatives(self) -> Iterator[np.ndarray]:
+        return chain.from_iterable(feed.negatives() for feed, _ in self.feeds)
 
     def _add(
         self, feed: Feed, weight: float, real_fire: RealFire, prints: Callable[[], Fingerprints]

@@ -1,6 +1,6 @@
 """A segmenter of any architecture, and its weights file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,46 +10,18 @@ import torch
 from segmentation_models_pytorch.encoders import TimmUniversalEncoder
 from torch import nn
 
-from synth_backend.errors import InputError, require_choice
+from synth_backend.errors import InputError, named
 from synth_backend.resizing import resized, scaled_to
 from synth_backend.training.depthwise import speed_up_depthwise
 from synth_backend.training.device import autocast
 from synth_backend.training.pretrained import IMAGENET_MEAN, IMAGENET_STD, downloading
 from synth_backend.training.weights import read_tensors, weights_path
 
-from .networks.deeplabv3 import OUTPUT_STRIDE, DeepLabV3
-from .networks.fcn import FCN
-from .networks.interface import Network, Sight
-from .networks.maskrcnn import MaskRCNN
-from .networks.unet import UNet
+from .networks import network_class
+from .networks.interface import STRIDE, Architecture, Prediction
 
-MODELS = ("unet", "fcn", "deeplabv3", "maskrcnn")
-STRIDE = 32  # pixels; the network pads its input to a multiple of this
 _EARLY_STRIDE = 8
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """What it takes to rebuild a network."""
-
-    model: str
-    encoder: str  # a timm name
-    view: int  # pixels along the longer side at which pictures are shown to the network
-    decoder: tuple[int, ...] = (128, 64, 32, 16)  # U-Net's widths; the others take the first
-    atrous_rate: int | None = None  # DeepLabv3's smallest
-
-    def network(self, pretrained: bool) -> Network:
-        require_choice("model", self.model, MODELS)
-        stride = OUTPUT_STRIDE if self.model == "deeplabv3" else STRIDE
-        encoder, width = _encoder(self.encoder, pretrained, stride), self.decoder[0]
-        match self.model:
-            case "unet":
-                return UNet(encoder, self.decoder)
-            case "fcn":
-                return FCN(encoder, width)
-            case "deeplabv3":
-                return DeepLabV3(encoder, width, self.atrous_rate or 12)
-        return MaskRCNN(encoder, width)
+_THRESHOLD_KEY = "sure"  # the logit threshold's name in weights files and checkpoints
 
 
 class Segmenter(nn.Module):
@@ -57,31 +29,37 @@ class Segmenter(nn.Module):
 
     mean: torch.Tensor
     std: torch.Tensor
-    sure: torch.Tensor  # the logit that some part of a region must pass to count as flame
 
     def __init__(self, architecture: Architecture, pretrained: bool) -> None:
         super().__init__()
         self.architecture = architecture
-        self.net = architecture.network(pretrained)
+        network = network_class(architecture.model)
+        encoder = _encoder(architecture.encoder, pretrained, network.output_stride)
+        self.net = network.build(encoder, architecture)
         speed_up_depthwise(self.net)
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1))
-        self.register_buffer("sure", torch.zeros(()))
+        self.register_buffer(_THRESHOLD_KEY, torch.zeros(()))
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, images: torch.Tensor) -> list[Sight]:
+    @property
+    def logit_threshold(self) -> torch.Tensor:
+        """The logit that some part of a region must pass to count as flame."""
+        return self.get_buffer(_THRESHOLD_KEY)
+
+    def forward(self, images: torch.Tensor) -> list[Prediction]:
         window = np.s_[..., : images.shape[1], : images.shape[2]]
         return [
-            Sight(each.logits[window], each.fires and (each.fires[0][window], each.fires[1]))
-            for each in self.net.see(self._pixels(images))
+            Prediction(each.logits[window], each.fires and (each.fires[0][window], each.fires[1]))
+            for each in self.net.predict(self._pixels(images))
         ]
 
     def losses(self, images: torch.Tensor, instances: torch.Tensor) -> dict[str, torch.Tensor]:
         """The named losses against (B, H, W) uint8 instance numbers."""
         return self.net.losses(self._pixels(images), instances)
 
-    def see(self, images: np.ndarray) -> list[Sight]:
-        """Predict, at the pictures' own size."""
+    def predict(self, images: np.ndarray) -> list[Prediction]:
+        """At the pictures' own size."""
         device = self.mean.device
         with torch.inference_mode(), autocast(device):
             return list(self(torch.tensor(np.ascontiguousarray(images), device=device)))
@@ -140,7 +118,9 @@ def load_segmenter(run: Path, device: torch.device) -> tuple[Segmenter, dict[str
 def _encoder(name: str, pretrained: bool, stride: int) -> Any:
     """A timm model that returns its features at every stride from 1 to `stride`."""
     if ":" in name or not timm.is_model(name):
-        raise InputError(f"unknown --encoder {name!r}; give a timm name, such as resnet18.a1_in1k.")
+        raise InputError(
+            f"unknown {named('encoder')} {name!r}; give a timm name, such as resnet18.a1_in1k."
+        )
     with downloading(name) as cached:
         try:
             return TimmUniversalEncoder(name, output_stride=stride, pretrained=pretrained, **cached)
@@ -148,5 +128,5 @@ def _encoder(name: str, pretrained: bool, stride: int) -> Any:
             if isinstance(error, OSError):  # the hub's errors are also ValueErrors
                 raise
             raise InputError(
-                f"--encoder {name} has no feature pyramid down to stride {stride}: {error}"
+                f"{named('encoder')} {name} has no feature pyramid down to stride {stride}: {error}"
             ) from None

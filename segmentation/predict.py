@@ -11,7 +11,7 @@ import numpy as np
 from synth_backend.datasets.images import decodable, read_image
 from synth_backend.datasets.labelled import is_dataset
 from synth_backend.datasets.sheets import PREDICTION, outlined
-from synth_backend.errors import InputError
+from synth_backend.errors import InputError, named
 from synth_backend.parallel import background_writer, prefetch
 from synth_backend.progress import Progress, console_progress
 from synth_backend.storage.decoding import UndecodableError
@@ -92,7 +92,7 @@ def _require_no_dataset(out: Path) -> None:
     if beside or (not PREDICTIONS.marks(out) and is_dataset(out)):
         raise InputError(
             f"{out} holds {f'{beside[0].name}/' if beside else 'a dataset'}, so predicted masks "
-            "there would pass for true labels; choose another --out."
+            f"there would pass for true labels; choose another {named('out')}."
         )
 
 
@@ -123,8 +123,8 @@ def _predict_video(
         rows = csv.writer(file)
         rows.writerow(["frame", "time", "flame_pixels", "flame_area", "fires", "boxes"])
 
-        seen = progress(predictor.follow(video.frames()), len(video.times), "frame")
-        for index, (time, (frame, found)) in enumerate(zip(video.times, seen, strict=True)):
+        followed = progress(predictor.follow(video.frames()), len(video.times), "frame")
+        for index, (time, (frame, found)) in enumerate(zip(video.times, followed, strict=True)):
             write_mask(out / "masks" / f"{frame_name(stem, index)}.png", found.mask)
             add_frame(outlined(frame, found.mask, PREDICTION))
             pixels = np.count_nonzero(found.mask)

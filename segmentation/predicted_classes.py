@@ -10,7 +10,7 @@ from synth_backend.datasets.example import Label
 from synth_backend.datasets.formats.coco import CocoLabel
 from synth_backend.datasets.formats.masks import MaskFile, mask_files
 from synth_backend.datasets.formats.yolo import YoloLabel
-from synth_backend.errors import InputError
+from synth_backend.errors import InputError, named
 from synth_backend.storage.images import holds_fractions
 
 
@@ -34,7 +34,7 @@ class _Numbering:
 
 
 class PredictedClasses:
-    """`chosen` is --predicted-class. `fire_class` serves where it cannot mean another class."""
+    """`chosen` is `predicted_class`. `fire_class` serves where it cannot mean another class."""
 
     def __init__(
         self, truths: Iterable[Label], fire_class: Collection[str], chosen: Collection[str]
@@ -69,14 +69,14 @@ class PredictedClasses:
             return self._unnamed(names, yolo, source)
 
     def _by_name(self, names: Mapping[str, str]) -> Collection[str]:
-        """What --fire-class chose in the truth, by its name, if the predictions have that too."""
+        """What `fire_class` chose in the truth, by its name, if the predictions have that too."""
         if not (self._fire_class and (self._has_classes or self._has_choice)):
             return self._fire_class
         own = {name.strip().casefold(): name for name in names.values()}
         meant = {truth.names.get(n, "") for truth in self._truths for n in truth.flames}
         found = {own[key] for name in meant if (key := name.strip().casefold()) in own}
         if any(value.strip().casefold() in own for value in self._fire_class):
-            found |= fire_names(names.values(), self._fire_class, "--predictions")
+            found |= fire_names(names.values(), self._fire_class, named("predictions"))
         return found
 
     def _unnamed(self, names: Mapping[str, str], yolo: bool, source: Path) -> set[str]:
@@ -94,19 +94,23 @@ class PredictedClasses:
             listed = ", ".join({name or n: 0 for t in self._truths for n, name in t.names.items()})
             raise InputError(
                 f"the class numbers of {source} ({', '.join(names)}) fit the truth's classes "
-                f"({listed}) in two ways; choose flame's number with --predicted-class."
+                f"({listed}) in two ways; choose flame's number with {named('predicted_class')}."
             )
         return readings[0]
 
     @contextmanager
     def _advice(self) -> Iterator[None]:
-        """The readers advise --fire-class, which may be taken by the truth."""
+        """The readers advise `fire_class`, which may be taken by the truth."""
         try:
             yield
         except InputError as error:
             if not (self._chosen or self._has_classes or self._has_choice):
                 raise
-            raise InputError(str(error).replace("--fire-class", "--predicted-class")) from None
+            raise InputError(error.spelled(_for_predictions)) from None
+
+
+def _for_predictions(parameter: str, value: str | None) -> str:
+    return named("predicted_class" if parameter == "fire_class" else parameter, value)
 
 
 def _numbering(label: Label, fire_class: Collection[str]) -> _Numbering | None:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from synth_backend.datasets.annotation import Annotation, Size
-from synth_backend.errors import require_range
+from synth_backend.defaults import STILL_DETAIL, VIDEO_DETAIL
+from synth_backend.errors import named, require_range
 from synth_backend.limits import MAX_SAMPLE_SIDE
 from synth_backend.parallel import cores, threaded_map
 from synth_backend.resizing import size_of
@@ -18,7 +19,7 @@ from synth_backend.training.device import (
     one_thread_each,
 )
 
-from .detector import STILL_DETAIL, Detector
+from .detector import Detector
 from .model import load_segmenter
 
 _CPU_FRAMES, _GPU_FRAMES = 2, 16  # in a batch
@@ -32,12 +33,13 @@ class Predictor:
         self, run: Path | str, device: str | None = None, detail: int | None = None
     ) -> None:
         if detail is not None:
-            require_range("--detail", detail, 0, MAX_SAMPLE_SIDE, "pixels")
+            require_range(named("detail"), detail, 0, MAX_SAMPLE_SIDE, "pixels")
         self._device, self._detail = choose_device(device), detail
         model, self.about = load_segmenter(Path(run), self._device)
         for_inference(model.net.encoder, self._device)
-        self._detector = Detector(model, float(model.sure))
-        self.calibrated = bool(model.sure > 0)  # whether validation pictures raised its threshold
+        self._detector = Detector(model, float(model.logit_threshold))
+        # Whether validation pictures raised its threshold.
+        self.calibrated = bool(model.logit_threshold > 0)
 
     def __call__(self, image: np.ndarray, size: Size | None = None) -> np.ndarray:
         """The bool flame mask, at the image's own size or at (width, height)."""
@@ -63,9 +65,11 @@ class Predictor:
                 yield from found
 
     def _followed(self, frames: list[np.ndarray]) -> list[tuple[np.ndarray, Annotation]]:
-        detector, detail = self._detector, self._detail or 0
-        sights = detector.model.see(np.stack([detector.model.shown(frame) for frame in frames]))
+        detector, detail = self._detector, VIDEO_DETAIL if self._detail is None else self._detail
+        predictions = detector.model.predict(
+            np.stack([detector.model.shown(frame) for frame in frames])
+        )
         return [
-            (frame, detector.closer(detector.first_look(sight, size_of(frame)), frame, detail))
-            for frame, sight in zip(frames, sights, strict=True)
+            (frame, detector.closer(detector.first_look(prediction, size_of(frame)), frame, detail))
+            for frame, prediction in zip(frames, predictions, strict=True)
         ]

@@ -1,6 +1,7 @@
-"""From logits to fires: a region counts as flame only if the network is sure of some part of it.
+"""From logits to fires: a region counts as flame only if some part of it passes a threshold.
 
-How sure is set on the run's own validation split, never on the data that it is scored on.
+That logit threshold is set on the run's own validation split, never on the data that it is scored
+on. It is where a score is one half; the threshold of an `AlarmRule` is on scores.
 """
 
 import math
@@ -20,11 +21,11 @@ _TEMPERATURE = 2.0  # of the sigmoid from a peak logit to a score
 _STEEPEST = 30.0  # its argument's limit, which keeps a score off 0 and 1
 
 
-def confident_regions(logits: np.ndarray, sure: float) -> np.ndarray:
-    """(H, W) bool: the connected regions of positive `logits` whose peak is above `sure`."""
+def confident_regions(logits: np.ndarray, logit_threshold: float) -> np.ndarray:
+    """(H, W) bool: the connected regions of positive `logits` that peak above the threshold."""
     count, regions = cv2.connectedComponents((logits > 0).view(np.uint8))
     kept = np.zeros(count, bool)
-    kept[regions[logits > sure]] = True
+    kept[regions[logits > logit_threshold]] = True
     kept[0] = False
     return np.asarray(kept[regions])
 
@@ -42,15 +43,15 @@ def region_peaks(logits: np.ndarray, regions: np.ndarray, size: Size) -> np.ndar
     return cv2.resize(peaks[nearest], size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def score_of(peak: float, sure: float) -> float:
+def score_of(peak: float, logit_threshold: float) -> float:
     """The score of a peak logit. It reaches `CONFIDENT` exactly when its region is in the mask."""
-    excess = min(max((float(peak) - sure) / _TEMPERATURE, -_STEEPEST), _STEEPEST)
+    excess = min(max((float(peak) - logit_threshold) / _TEMPERATURE, -_STEEPEST), _STEEPEST)
     score = 1 / (1 + math.exp(-excess))
     return score if excess > 0 else min(score, math.nextafter(CONFIDENT, 0))
 
 
 def calibrated(fire_free: Sequence[float], fires: Sequence[float]) -> float:
-    """`sure`, from the levels that a `sure` of 0 gives fire-free pictures and pictures' fires."""
+    """The logit threshold, from the levels that one of 0 gives fire-free pictures and fires."""
     if min(len(fire_free), len(fires)) < FEWEST_PICTURES:
         return 0.0
     silent = _peak_of(level_to_beat(fire_free, _ALARM_RATE))

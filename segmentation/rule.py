@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from synth_backend.datasets.annotation import Annotation, Instance
-from synth_backend.errors import require_range
+from synth_backend.defaults import MIN_AREA, THRESHOLD
+from synth_backend.errors import named, require_range
 
-CONFIDENT = 0.5  # the default threshold, and a run's score at its calibrated one
+CONFIDENT = 0.5  # a run's score at its logit threshold
 SILENT = -math.inf  # the level of a picture with no detection
 _LEAST_IOU, _LEAST_INSIDE = 0.1, 0.5  # either puts a detection's box on a fire's
 
@@ -21,12 +22,12 @@ _LEAST_IOU, _LEAST_INSIDE = 0.1, 0.5  # either puts a detection's box on a fire'
 class AlarmRule:
     """A detection is an alarm if it scores `threshold` and covers `min_area` of its picture."""
 
-    threshold: float = CONFIDENT
-    min_area: float = 0.0
+    threshold: float = THRESHOLD
+    min_area: float = MIN_AREA
 
     def __post_init__(self) -> None:
-        require_range("--threshold", self.threshold, 0, 1)
-        require_range("--min-area", self.min_area, 0, 1, "of the picture")
+        require_range(named("threshold"), self.threshold, 0, 1)
+        require_range(named("min_area"), self.min_area, 0, 1, "of the picture")
 
     def alarms(self, found: Annotation) -> list[Instance]:
         return [fire for fire in self._large(found) if self.raised(fire.score)]

@@ -1,4 +1,4 @@
-"""`flamesynth inspect --run`: find backgrounds that may already hold a flame."""
+"""`flamesynth inspect` with a run: find backgrounds that may already hold a flame."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from synth_backend.datasets.images import read_image
 from synth_backend.datasets.labelled import Dataset, is_dataset
 from synth_backend.datasets.manifest import manifest_rows
 from synth_backend.datasets.sheets import PREDICTION, fitted, outlined
-from synth_backend.errors import InputError
+from synth_backend.errors import InputError, named
 from synth_backend.flames.clip import CLIP_FILE
 from synth_backend.progress import Progress, console_progress
 from synth_backend.quality.specimens import THUMBNAIL, Screening, Suspect
@@ -59,12 +59,16 @@ def _pictures(
     if is_dataset(source):
         dataset = Dataset.open(source, fire_class)
         if not (dataset.record and dataset.record.paste):
-            quiet = {n: e for n, e in dataset.examples.items() if not e.read()[1].mask.any()}
-            return len(quiet), ((name, read_image(each.image)) for name, each in quiet.items())
+            negatives = {n: e for n, e in dataset.examples.items() if not e.read()[1].mask.any()}
+            return len(negatives), (
+                (name, read_image(each.image)) for name, each in negatives.items()
+            )
         backgrounds = dataset.record.origin("backgrounds", backgrounds)
         used = {key for row in manifest_rows(source) for key in row["sources"]}
     elif _has_labels(source) and not backgrounds:
-        raise InputError(f"{source} is a library and has no backgrounds; give --backgrounds.")
+        raise InputError(
+            f"{source} is a library and has no backgrounds; give {named('backgrounds')}."
+        )
     scanned = Backgrounds.scan(Path(backgrounds or source))
     keys = [key for key in scanned.groups if used is None or key in used]
     if not keys:

@@ -10,7 +10,7 @@ from synth_backend.datasets.annotation import Annotation, Instance, Size, groupe
 from synth_backend.datasets.example import Example, Label
 from synth_backend.datasets.formats.masks import MaskFile
 from synth_backend.datasets.formats.yolo import has_rows, is_label
-from synth_backend.errors import InputError
+from synth_backend.errors import InputError, named
 from synth_backend.resizing import size_of
 from synth_backend.storage.images import read_values
 
@@ -52,16 +52,20 @@ class StoredPredictions:
                 except InputError as error:
                     if part not in self._advice:
                         raise
-                    fault = str(error).partition("; ")[0]
+                    fault = error.template.partition("; ")[0]
                     raise InputError(f"{fault}. {self._advice[part]}") from None
                 for key, name in matched.items():
                     if (other := self._labels.setdefault(key, stored[name])) is not stored[name]:
                         raise InputError(f"{other} and {stored[name]} are for one picture.")
         if match_by and not (numbered and self._matcher.has_ids):
-            raise InputError("--match-by is for a list of COCO results on a COCO dataset.")
+            raise InputError(
+                f"{named('match_by')} is for a list of COCO results on a COCO dataset."
+            )
         scored = (t.key for each in sets for t in each.targets if t.scored)
         if self._labels and self._labels.keys().isdisjoint(scored):
-            raise InputError(f"no prediction in {sources[0]} is for an image of that --split.")
+            raise InputError(
+                f"no prediction in {sources[0]} is for an image of that {named('split')}."
+            )
         for each in sets:
             self._require_whole(each, all_masks)
 
@@ -87,23 +91,24 @@ class StoredPredictions:
         if not source.is_dir() or any((source / name).is_dir() for name in ("masks", "labels")):
             return [(source, "")]
         entries = [path for path in sorted(source.iterdir()) if not path.name.startswith(".")]
-        named = {p.name: p for p in entries if p.is_dir()}
-        named = {p.stem: p for p in entries if p.suffix.lower() == ".json"} | named
+        by_set = {p.name: p for p in entries if p.is_dir()}
+        by_set = {p.stem: p for p in entries if p.suffix.lower() == ".json"} | by_set
         wanted = {each.name for each in sets}
-        others = sorted(named.keys() - wanted)
+        others = sorted(by_set.keys() - wanted)
         loose = any(is_label(p) and (has_rows(p) or not p.stat().st_size) for p in entries)
         if loose or not self._matcher.folders.isdisjoint(others):
             return [(source, "")]
-        if missing := sorted(wanted - named.keys()):
-            if len(named) > 1:
+        if missing := sorted(wanted - by_set.keys()):
+            if len(by_set) > 1:
                 self._advice[source] = (
-                    f"{source} has {', '.join(named)}, and no folder named {missing[0]}; name one "
-                    "so, even if it is empty, or give each set's own folder as --predictions."
+                    f"{source} has {', '.join(by_set)}, and no folder named {missing[0]}; name one "
+                    f"so, even if it is empty, or give each set's own folder as "
+                    f"{named('predictions')}."
                 )
             return [(source, "")]
         if others:
             self.notes.append(f"{source}: {', '.join(others)} match no set, and were not used.")
-        return [(named[name], name) for name in sorted(wanted)]
+        return [(by_set[name], name) for name in sorted(wanted)]
 
     def _matched(self, stored: Mapping[str, Label], source: Path, within: str) -> dict[Key, str]:
         """A list of COCO results may give the truth's ids, or numeric file names."""
@@ -122,7 +127,8 @@ class StoredPredictions:
             if by_name[name] != key:
                 raise InputError(
                     f"image_id {name} in {source} is {key[0]} by the truth's ids, but "
-                    f"{by_name[name][0]} by name; choose with --match-by id or --match-by name."
+                    f"{by_name[name][0]} by name; "
+                    f"choose with {named('match_by', 'id')} or {named('match_by', 'name')}."
                 )
         return readings[0]
 

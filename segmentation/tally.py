@@ -49,7 +49,7 @@ class _Outcome:
 
 
 def filming(dataset: Dataset) -> Timing | None:
-    """The frame rate and the time of ignition, if `paste --video` made the dataset."""
+    """The frame rate and the time of ignition, if `paste_video` made the dataset."""
     return dataset.record.timing if dataset.record else None
 
 

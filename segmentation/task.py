@@ -21,12 +21,12 @@ from .detector import Detector
 from .metrics import Counts, scores
 from .mixture import Mixture
 from .model import Segmenter
-from .networks.interface import Sight
+from .networks.interface import Prediction
 from .regions import FEWEST_PICTURES, calibrated, confident_regions
 from .rule import AlarmRule
 
 _REVIEWED, _SHOWN = 128, 24  # crops
-_QUIET = 400  # the most fire-free pictures that set the threshold
+_MOST_NEGATIVES = 400  # the most fire-free pictures that set the threshold
 _CLOSE_WORK = 2000  # in first looks: large pictures cost much, so fewer of them are taken
 _ENCODER_RATE = 0.4  # of the decoder's: the encoder already knows something
 
@@ -53,16 +53,18 @@ class SegmentationTask:
 
     def review(self, run: Path, final: bool) -> Row:
         images, masks = self._reviewed[0].numpy(), self._reviewed[1].numpy() > 0
-        sights = [
-            each for at in range(0, _REVIEWED, 8) for each in self.network.see(images[at : at + 8])
+        predictions = [
+            each
+            for at in range(0, _REVIEWED, 8)
+            for each in self.network.predict(images[at : at + 8])
         ]
         validates = self._data.has(VALIDATION)
         if final and validates:
-            self.network.sure.fill_(self._calibrated(sights, masks))
-        sure = float(self.network.sure)
+            self.network.logit_threshold.fill_(self._calibrated(predictions, masks))
+        logit_threshold = float(self.network.logit_threshold)
         found = [
-            (image, mask, confident_regions(sight.logits.cpu().numpy(), sure))
-            for image, mask, sight in zip(images, masks, sights, strict=True)
+            (image, mask, confident_regions(prediction.logits.cpu().numpy(), logit_threshold))
+            for image, mask, prediction in zip(images, masks, predictions, strict=True)
         ]
         tiles = [outlined(outlined(i, m, LABEL), f, PREDICTION) for i, m, f in found[:_SHOWN]]
         write_image(run / "samples.jpg", contact_sheet(tiles, 6))
@@ -74,10 +76,10 @@ class SegmentationTask:
         split = VALIDATION if self._data.has(VALIDATION) else TRAIN
         return gathered(partial(self._data.crop, split=split), range(_REVIEWED))
 
-    def _calibrated(self, sights: Sequence[Sight], masks: np.ndarray) -> float:
+    def _calibrated(self, predictions: Sequence[Prediction], masks: np.ndarray) -> float:
         """The threshold, by `evaluate`'s rule on what `predict` would report."""
         # Counting first spares close looks at pictures that are too few to be used.
-        if sum(1 for _ in islice(self._data.quiet_pictures(), FEWEST_PICTURES)) < FEWEST_PICTURES:
+        if sum(1 for _ in islice(self._data.negatives(), FEWEST_PICTURES)) < FEWEST_PICTURES:
             return 0.0
         detector, rule, view = (
             Detector(self.network, 0.0),
@@ -85,12 +87,14 @@ class SegmentationTask:
             self.network.architecture.view,
         )
         fires = [
-            rule.level_on_fire(detector.first_look(sight, size_of(mask)), Annotation.of_mask(mask))
-            for sight, mask in zip(sights, masks, strict=True)
+            rule.level_on_fire(
+                detector.first_look(prediction, size_of(mask)), Annotation.of_mask(mask)
+            )
+            for prediction, mask in zip(predictions, masks, strict=True)
             if mask.any()
         ]
         fire_free, work = [], 0.0
-        for picture in islice(self._data.quiet_pictures(), _QUIET):
+        for picture in islice(self._data.negatives(), _MOST_NEGATIVES):
             fire_free.append(rule.level(detector.find(picture)))
             work += sum((side / view) ** 2 for side in detector.close_sides(picture))
             if work > _CLOSE_WORK and len(fire_free) >= FEWEST_PICTURES:

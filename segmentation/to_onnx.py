@@ -10,23 +10,26 @@ import onnxscript  # noqa: F401  (torch's exporter needs it)
 import torch
 from torch import nn
 
-from synth_backend.errors import InputError
+from synth_backend.errors import InputError, named
 from synth_backend.storage.hashes import file_hash
 from synth_backend.storage.sealed import SEAL, require_replaceable, write_sealed
 from synth_backend.training.weights import weights_path
 
-from .model import STRIDE, Segmenter, load_segmenter
+from .model import Segmenter, load_segmenter
+from .networks import NETWORKS
+from .networks.interface import STRIDE
 
 _OPSET, _PRODUCER = 18, "flamesynth"
 _SIGNATURE = onnx.ModelProto(producer_name=_PRODUCER).SerializeToString()
 
 # `resized` and `confident_regions` in ONNX's own text, as torch cannot export their loops.
+# The logit threshold has the name that it has in a weights file.
 _GRAPH = """
 <ir_version: 10, opset_import: ["": {opset}, "flamesynth": 1]>
 segmenter (uint8[N, H, W, 3] image) => (uint8[N, H, W] mask, float[N, H, W] probability)
 <int64[1] stride = {{{stride}}}, int64[2] sides = {{2, 3}},
  int64[2] origin = {{0, 0}}, int64[1] channel = {{1}}, float view = {{{view}}},
- float sure = {{{sure}}}, float zero = {{0}}, float one = {{1}}, bool yes = {{1}}>
+ float sure = {{{logit_threshold:.8f}}}, float zero = {{0}}, float one = {{1}}, bool yes = {{1}}>
 {{
     planes = Transpose<perm = [0, 3, 1, 2]>(image)
     whole = Cast<to = 1>(planes)
@@ -109,14 +112,23 @@ class _Core(nn.Module):
 def export_onnx(run: Path, out: Path, overwrite: bool) -> Path:
     """Write the file `out`, or model.onnx in it if it is no .onnx name, and return the file."""
     model, about = load_segmenter(run, torch.device("cpu"))
-    if model.architecture.model == "maskrcnn":
-        raise InputError(f"{run} is a Mask R-CNN; only unet, fcn and deeplabv3 export to ONNX.")
+    if not model.net.exports_to_onnx:
+        *others, last = (name for name, network in NETWORKS.items() if network.exports_to_onnx)
+        raise InputError(
+            f"{run} is a {model.net.name}; only {', '.join(others)} and {last} export to ONNX."
+        )
     out = out if out.suffix.lower() == ".onnx" else out / "model.onnx"
     weights = file_hash(weights_path(run, "train"))
     require_replaceable(out, _SIGNATURE)
     if out.exists() and not overwrite and weights.encode() not in out.read_bytes():
-        raise InputError(f"{out} holds another run; choose another --out, or add --overwrite.")
-    settings = {"view": float(model.architecture.view), "sure": f"{float(model.sure):.8f}"}
+        raise InputError(
+            f"{out} holds another run; choose another {named('out')}, "
+            f"or add {named('overwrite', True)}."
+        )
+    settings = {
+        "view": float(model.architecture.view),
+        "logit_threshold": float(model.logit_threshold),
+    }
     graph = onnx.parser.parse_model(_GRAPH.format(opset=_OPSET, stride=STRIDE, **settings))
     _splice(_traced(model), graph)
     graph = onnx.inliner.inline_local_functions(graph)

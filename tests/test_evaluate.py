@@ -139,17 +139,17 @@ def test_a_run_lists_its_validation_split(trained):
     assert about["validated"] and {*about["validated"]}.isdisjoint(about["seen"])
 
 
-@pytest.mark.parametrize(("sure", "notes"), [(0, 0), (1.5, 1)])
+@pytest.mark.parametrize(("logit_threshold", "notes"), [(0, 0), (1.5, 1)])
 def test_pictures_that_set_the_threshold_are_noted(
-    score, trained, backgrounds, tmp_path, sure, notes
+    score, trained, backgrounds, tmp_path, logit_threshold, notes
 ):
     for n in (1, 2, 3):
-        write_image(tmp_path / "quiet" / f"{n}.jpg", read_image(backgrounds / f"{n}.png"))
+        write_image(tmp_path / "negatives" / f"{n}.jpg", read_image(backgrounds / f"{n}.png"))
     tensors, about = read_tensors(trained / "weights.safetensors")
-    tensors["sure"].fill_(sure)
-    about["validated"] = Backgrounds.scan(tmp_path / "quiet").ids[:2]
+    tensors["sure"].fill_(logit_threshold)
+    about["validated"] = Backgrounds.scan(tmp_path / "negatives").ids[:2]
     write_tensors(tmp_path / "run" / "weights.safetensors", tensors, about)
-    said = score("--no-fire", tmp_path / "quiet", "--run", tmp_path / "run")["notes"]
+    said = score("--no-fire", tmp_path / "negatives", "--run", tmp_path / "run")["notes"]
     assert sum("2 of its images" in note and "run's threshold" in note for note in said) == notes
 
 
@@ -158,11 +158,11 @@ def test_a_video_gets_a_table_and_alarms_an_hour(
 ):
     predictor = Predictor(trained)
     pictures = (resized(read_image(path), (128, 96)) for path in sorted(cut_data.glob("images/*")))
-    burning, quiet = (
+    burning, negatives = (
         max(pictures, key=lambda p: predictor(p).sum()),
         read_image(backgrounds / "1.png"),
     )
-    video = write_video(tmp_path / "v.mp4", ([quiet] * 6 + [burning] * 6) * 2, rate=12)
+    video = write_video(tmp_path / "v.mp4", ([negatives] * 6 + [burning] * 6) * 2, rate=12)
     run("predict", trained, video, "--out", tmp_path / "found")
     with (tmp_path / "found" / "tables" / "v.csv").open() as file:
         rows = list(csv.DictReader(file))

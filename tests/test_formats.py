@@ -52,9 +52,11 @@ def test_a_dataset_opens_whole_and_is_refined_from_its_recipes(old, tmp_path):
 def test_a_run_gives_the_logits_that_it_gave(old):
     model, _ = load_segmenter(old / "run", torch.device("cpu"))
     with torch.no_grad():
-        (sight,) = model(torch.tensor(read_image(old / "dataset" / "images" / "0000000.jpg"))[None])
+        (prediction,) = model(
+            torch.tensor(read_image(old / "dataset" / "images" / "0000000.jpg"))[None]
+        )
     expected = [[-2.9961, -2.9926, -3.0009], [-2.9955, -2.9804, -2.9874]]
-    assert sight.logits[::16, ::16].numpy() == pytest.approx(np.array(expected), abs=1e-3)
+    assert prediction.logits[::16, ::16].numpy() == pytest.approx(np.array(expected), abs=1e-3)
 
 
 def test_pairs_and_a_placer_open(old):

@@ -8,11 +8,10 @@ import pytest
 import torch
 from helpers import TINY, iou
 
-from segmentation.model import MODELS
 from segmentation.predict import Predictor
 from segmentation.train import train
 from synth_backend.datasets.labelled import Dataset
-from synth_backend.refine.config import METHODS
+from synth_backend.defaults import METHODS, MODELS
 from synth_backend.refine.pairs.make import make_pairs
 from synth_backend.refine.relighter import Relighter
 from synth_backend.refine.train import train_refiner

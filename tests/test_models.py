@@ -7,13 +7,15 @@ import pytest
 import torch
 from helpers import iou
 
-from segmentation.defaults import defaults_for
 from segmentation.detector import Detector
 from segmentation.evaluate import evaluate
-from segmentation.model import MODELS, Architecture, Segmenter, load_segmenter
-from segmentation.networks.deeplabv3 import atrous_rate
+from segmentation.model import Segmenter, load_segmenter
+from segmentation.networks import network_class
+from segmentation.networks.deeplabv3 import DeepLabV3
+from segmentation.networks.interface import Architecture
 from segmentation.predict import Predictor
 from segmentation.rule import AlarmRule
+from synth_backend.defaults import MODELS
 from synth_backend.resizing import resized
 from synth_backend.storage.images import write_image, write_mask
 from synth_backend.training.device import autocast
@@ -46,7 +48,7 @@ def fitted(request, tmp_path_factory):
         sum(model.train().losses(*map(torch.from_numpy, toy_batch())).values()).backward()
         optimizer.step()
     path = tmp_path_factory.mktemp("model") / "weights.safetensors"
-    model.sure.fill_(0.5)
+    model.logit_threshold.fill_(0.5)
     write_tensors(path, model.state_dict(), {**model.describe(), "real_fire": "none"})
     return model.eval(), path
 
@@ -62,10 +64,10 @@ class TestEveryModel:
         image = resized(toy_batch()[0][1], (200, 200))  # large enough for a close look
         best = max(fire.score for fire in Detector(fitted[0], 0).find(image).fires)
         peak = 2 * np.log(best / (1 - best))
-        for sure in (0, peak - 0.01, peak + 0.01):
-            found = Detector(fitted[0], sure).find(image)
-            assert found.fires and found.mask.any() == (sure < peak)
-            assert bool(AlarmRule().alarms(found)) == (sure < peak)
+        for logit_threshold in (0, peak - 0.01, peak + 0.01):
+            found = Detector(fitted[0], logit_threshold).find(image)
+            assert found.fires and found.mask.any() == (logit_threshold < peak)
+            assert bool(AlarmRule().alarms(found)) == (logit_threshold < peak)
 
     def test_it_takes_a_reversed_view_of_a_bgr_picture(self, fitted):
         predictor = Predictor(fitted[1], "cpu")
@@ -86,8 +88,8 @@ class TestEveryModel:
 
     @pytest.mark.parametrize("size", [(1, 1), (33, 97), (200, 3)])
     def test_it_takes_odd_sizes(self, fitted, size):
-        (sight,) = fitted[0].see(np.zeros((1, *size, 3), np.uint8))
-        assert sight.logits.shape == size and sight.logits.isfinite().all()
+        (prediction,) = fitted[0].predict(np.zeros((1, *size, 3), np.uint8))
+        assert prediction.logits.shape == size and prediction.logits.isfinite().all()
 
     @pytest.mark.parametrize("flame", [np.s_[:0], np.s_[:, 5, 5], np.s_[:, :, 66], np.s_[:]])
     def test_it_learns_from_one_picture_with_no_flame_or_a_degenerate_one(self, fitted, flame):
@@ -103,7 +105,7 @@ class TestEveryModel:
     def test_it_loads_as_it_was_saved(self, fitted):
         images, _ = toy_batch()
         loaded, _ = load_segmenter(fitted[1], CPU)
-        for before, after in zip(fitted[0].see(images), loaded.see(images), strict=True):
+        for before, after in zip(fitted[0].predict(images), loaded.predict(images), strict=True):
             assert torch.equal(before.logits, after.logits)
 
     def test_onnx_gives_torchs_masks_at_any_size(self, fitted, run, refused, tmp_path, monkeypatch):
@@ -142,6 +144,6 @@ def test_the_command_trains_it_and_scores_one_split(model, run, cut_data, tmp_pa
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_gpu_gets_a_larger_encoder_and_crop(model):
-    cpu, gpu = defaults_for(model, "cpu"), defaults_for(model, "cuda")
+    cpu, gpu = network_class(model).cpu_defaults, network_class(model).gpu_defaults
     assert gpu.crop > cpu.crop and gpu.encoder != cpu.encoder
-    assert 3 * atrous_rate(cpu.crop) < cpu.crop / 8
+    assert 3 * DeepLabV3.atrous_rate(cpu.crop) < cpu.crop / 8

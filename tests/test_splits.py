@@ -141,7 +141,7 @@ def validating(*sources, seen=()):
             add(mixture, source)
         found.append([feed.has("val") for feed, _ in mixture.feeds][::step])
         assert pickle.loads(pickle.dumps(mixture)).record == mixture.record
-        assert mixture.has("val") or not list(mixture.quiet_pictures())
+        assert mixture.has("val") or not list(mixture.negatives())
     assert found[0] == found[1]
     return found[0]
 

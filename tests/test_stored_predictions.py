@@ -57,8 +57,8 @@ def result(image, category=1, box=FIRE_BOX, **more):
 
 def test_one_rule_serves_false_alarms_and_fires_found(save, score, run):
     speck = "0 0.25 0.5 0.01 0.01 0.4"
-    save({**SET, "quiet/q.png": PICTURE, "found/a.txt": speck, "found/q.txt": speck})
-    command = "set --no-fire quiet --predictions found"
+    save({**SET, "negatives/q.png": PICTURE, "found/a.txt": speck, "found/q.txt": speck})
+    command = "set --no-fire negatives --predictions found"
     for options, alarm in (
         ("", 0),
         ("--threshold 0.4", 1),
@@ -80,10 +80,10 @@ def test_a_detection_is_on_a_fire_by_overlap_or_by_lying_inside():
 @given(st.integers(0, 1000), st.sampled_from([1, 3, 30, 1000]), st.integers(100, 300))
 def test_found_at_a_rate_matches_scikit_learns_curve_with_ties(seed, steps, count):
     rng = np.random.default_rng(seed)
-    fires, quiet = (rng.beta(a, 2, n) * steps // 1 / steps for a, n in ((5, 40), (1, count)))
+    fires, negatives = (rng.beta(a, 2, n) * steps // 1 / steps for a, n in ((5, 40), (1, count)))
     truth = [1] * len(fires) + [0] * count
-    false, true, _ = roc_curve(truth, [*fires, *quiet], drop_intermediate=False)
-    ours = found_scores(fires.tolist(), quiet.tolist(), AlarmRule())
+    false, true, _ = roc_curve(truth, [*fires, *negatives], drop_intermediate=False)
+    ours = found_scores(fires.tolist(), negatives.tolist(), AlarmRule())
     for percent in (1, 5, 10):
         assert ours[f"found_at_{percent}_percent"] == true[false <= percent / 100].max()
 
@@ -93,10 +93,10 @@ def test_probability_masks_are_ranked_and_cut_at_the_threshold(save, score):
     chances = ramp // 4
     chances[10:30, 10:30] = 100
     save({"set/images/a.png": PICTURE, "set/masks/a.png": np.uint8(255 * (chances == 100))})
-    save({f"quiet/{n}.png": PICTURE for n in range(10)} | {"found/a.png": chances})
+    save({f"negatives/{n}.png": PICTURE for n in range(10)} | {"found/a.png": chances})
     save({f"found/{n}.png": ramp for n in range(10)})
     usual, low = (
-        score(f"set --no-fire quiet --predictions found --threshold {p}") for p in (0.5, 0.3)
+        score(f"set --no-fire negatives --predictions found --threshold {p}") for p in (0.5, 0.3)
     )
     assert (usual["iou"], usual["false_alarms"], usual["found_at_10_percent"]) == (0, 0, 1)
     assert (low["iou"], low["false_alarms"], low["found"]) == (1, 1, 1)
@@ -107,71 +107,73 @@ def test_a_faint_fire_ranks_its_picture_beside_a_surer_mistake(save, score):
     chances = ramp.copy()
     chances[10:30, 10:30], chances[:4, 70:] = 110, 250
     save({**SET, "found/a.png": chances})
-    save({f"{at}/{n}.png": ramp for n in range(10) for at in ("quiet", "found")})
+    save({f"{at}/{n}.png": ramp for n in range(10) for at in ("negatives", "found")})
     for threshold, found in ((0.3, 1), (0.5, 0), (0.99, 0)):
-        report = score(f"set --no-fire quiet --predictions found --threshold {threshold}")
+        report = score(f"set --no-fire negatives --predictions found --threshold {threshold}")
         assert (report["found"], report["found_at_10_percent"]) == (found, 1)
 
 
 def test_masks_of_floats_are_probabilities(save, score, tmp_path):
-    save({"quiet/a.png": PICTURE, "quiet/b.png": PICTURE})
+    save({"negatives/a.png": PICTURE, "negatives/b.png": PICTURE})
     (tmp_path / "found").mkdir()
     for name, chance in (("a", 0.8), ("b", 0.3)):
         Image.fromarray(np.eye(40, 80, dtype=np.float32) * chance).save(f"found/{name}.tif")
-    assert score("--no-fire quiet --predictions found")["false_alarms"] == 0.5
+    assert score("--no-fire negatives --predictions found")["false_alarms"] == 0.5
 
 
 def test_coco_results_keep_a_confidence_and_a_box_rounded_to_nothing(save, score):
     doubtful = result("a", score=None, confidence=0.1)
-    save({**SET, "quiet/q.png": PICTURE, "found.json": [doubtful, result("q", box=[5, 5, 0, 0])]})
-    report = score("set --no-fire quiet --predictions found.json --predicted-class 1")
+    save(
+        {**SET, "negatives/q.png": PICTURE, "found.json": [doubtful, result("q", box=[5, 5, 0, 0])]}
+    )
+    report = score("set --no-fire negatives --predictions found.json --predicted-class 1")
     assert (report["found"], report["false_alarms"]) == (0, 1)
 
 
 def test_two_lone_numbers_are_not_both_flame(save, refusal):
     save({**SET, "set/classes.txt": "fire", "set/labels/a.txt": f"0 {FIRE}"})
-    save({"quiet/q.png": PICTURE, "found/set/a.txt": f"1 {FIRE} 0.9"})
-    save({"found/quiet/q.txt": f"0 {FIRE} 0.9"})
-    assert "--predicted-class" in refusal("set --no-fire quiet --predictions found")
+    save({"negatives/q.png": PICTURE, "found/set/a.txt": f"1 {FIRE} 0.9"})
+    save({"found/negatives/q.txt": f"0 {FIRE} 0.9"})
+    assert "--predicted-class" in refusal("set --no-fire negatives --predictions found")
 
 
 def test_a_parent_folder_may_hold_notes_and_says_which_set_it_lacks(save, score, refusal):
-    save({**SET, "quiet/q.png": PICTURE, "found/README.txt": "Run at 640 pixels."})
+    save({**SET, "negatives/q.png": PICTURE, "found/README.txt": "Run at 640 pixels."})
     save({"found/set/a.txt": f"0 {FIRE} 0.9", "found/other/a.txt": f"0 {SMOKE} 0.9"})
     assert score("set --predictions found")["found"] == 1
     Path("found/README.txt").unlink()
-    command = "set --no-fire quiet --predictions found"
-    assert "no folder named quiet" in refusal(command)
-    Path("found/quiet").mkdir()
+    command = "set --no-fire negatives --predictions found"
+    assert "no folder named negatives" in refusal(command)
+    Path("found/negatives").mkdir()
     assert score(command)["false_alarms"] == 0
 
 
 def test_masks_do_not_pass_for_fire_free_pictures(save, refusal):
-    save({"quiet/images/a.png": PICTURE, "quiet/masks/a.png": PICTURE, "found.json": []})
-    assert "quiet has masks" in refusal("--no-fire quiet --predictions found.json")
+    save({"negatives/images/a.png": PICTURE, "negatives/masks/a.png": PICTURE, "found.json": []})
+    assert "negatives has masks" in refusal("--no-fire negatives --predictions found.json")
 
 
 def test_a_folder_of_videos_and_pictures(save, score):
-    save({"quiet/dock.mp4": 10, "quiet/more/yard.mp4": 30, "quiet/a.png": PICTURE})
+    save({"negatives/dock.mp4": 10, "negatives/more/yard.mp4": 30, "negatives/a.png": PICTURE})
     save({f"found/dock_{n}.txt": f"0 {FIRE} 0.9" for n in range(1, 11)})
     save({"found/yard/frame-0000029.txt": f"0 {FIRE} 0.8"})
-    report = score("--no-fire quiet --predictions found")
+    report = score("--no-fire negatives --predictions found")
     assert (report["fire_free_seconds"], report["false_alarms"]) == (4, 11 / 41)
     assert report["false_alarms_per_hour"] == pytest.approx(900)
     assert report["time_in_alarm"] == pytest.approx(11 / 40)
 
 
 def test_each_set_takes_the_folder_of_its_name(save, score, refusal):
-    save({**SET, "quiet/a.png": PICTURE, "quiet/b.png": PICTURE})
-    save({f"found/{name}/classes.txt": "smoke\nfire" for name in ("set", "quiet", "other")})
-    save({f"found/{name}/a.txt": f"1 {FIRE} 0.9" for name in ("set", "quiet", "other")})
-    for given_as in ("found/set --predictions found/quiet", "found"):
-        report = score(f"set --no-fire quiet --predictions {given_as}")
+    save({**SET, "negatives/a.png": PICTURE, "negatives/b.png": PICTURE})
+    save({f"found/{name}/classes.txt": "smoke\nfire" for name in ("set", "negatives", "other")})
+    save({f"found/{name}/a.txt": f"1 {FIRE} 0.9" for name in ("set", "negatives", "other")})
+    for given_as in ("found/set --predictions found/negatives", "found"):
+        report = score(f"set --no-fire negatives --predictions {given_as}")
         assert (report["found"], report["false_alarms"]) == (1, 0.5)
     assert "other match no set" in report["notes"][0]
-    notes = score("set --no-fire quiet --predictions found/set")["notes"]
-    assert "no prediction is for quiet" in notes[0]
-    assert "could be for" in refusal("set --no-fire quiet --predictions found/other")
+    notes = score("set --no-fire negatives --predictions found/set")["notes"]
+    assert "no prediction is for negatives" in notes[0]
+    assert "could be for" in refusal("set --no-fire negatives --predictions found/other")
 
 
 @pytest.mark.parametrize(
@@ -187,10 +189,10 @@ def test_each_set_takes_the_folder_of_its_name(save, score, refusal):
     ],
 )
 def test_a_prediction_for_no_picture_or_for_two_is_refused(save, refusal, files, words):
-    save({f"quiet/{name}.png": PICTURE for name in ("left/a", "left/b", "right/a")})
-    save({"quiet/dock.mp4": 2, "found/left/a.txt": f"0 {FIRE} 0.9"})
+    save({f"negatives/{name}.png": PICTURE for name in ("left/a", "left/b", "right/a")})
+    save({"negatives/dock.mp4": 2, "found/left/a.txt": f"0 {FIRE} 0.9"})
     save({f"found/{name}": text for name, text in files.items()})
-    assert words in refusal("--no-fire quiet --predictions found")
+    assert words in refusal("--no-fire negatives --predictions found")
 
 
 def test_one_split_is_scored_with_predictions_for_all(save, score):
@@ -249,9 +251,9 @@ def test_predictions_classes_are_never_taken_for_the_truths(
 
 
 def test_a_chosen_class_wins_over_a_lone_one(save, score):
-    save({"quiet/a.png": PICTURE, "found/a.txt": f"0 {FIRE} 0.9"})
+    save({"negatives/a.png": PICTURE, "found/a.txt": f"0 {FIRE} 0.9"})
     for chosen, alarms in (("", 1), ("--fire-class 1", 0), ("--predicted-class 1", 0)):
-        assert score(f"--no-fire quiet --predictions found {chosen}")["false_alarms"] == alarms
+        assert score(f"--no-fire negatives --predictions found {chosen}")["false_alarms"] == alarms
 
 
 @pytest.mark.parametrize(
@@ -274,13 +276,15 @@ def test_an_option_that_does_not_apply_is_refused(save, refusal, options):
 
 
 def test_sheets_go_in_no_input_and_among_no_other_files(save, refusal, tmp_path):
-    save({**SET, "quiet/q.png": PICTURE, "mine/notes.md": "mine"})
+    save({**SET, "negatives/q.png": PICTURE, "mine/notes.md": "mine"})
     save({f"found/{name}.png": PICTURE for name in "aq"})
     before = tree(tmp_path)
-    for out in ("mine", "quiet/sheets", "set/images/sheets", "found/sheets"):
-        message = refusal(f"set --no-fire quiet --predictions found --out {out}")
+    for out in ("mine", "negatives/sheets", "set/images/sheets", "found/sheets"):
+        message = refusal(f"set --no-fire negatives --predictions found --out {out}")
         assert out in message and "--overwrite" not in message
     assert tree(tmp_path) == before
     for threshold in (0.5, 0.6):
-        evaluate(["set"], no_fire="quiet", predictions="found", threshold=threshold, out="sheets")
+        evaluate(
+            ["set"], no_fire="negatives", predictions="found", threshold=threshold, out="sheets"
+        )
     assert json.loads((tmp_path / "sheets" / "scores.json").read_text())["rule"]["threshold"] == 0.6

@@ -13,8 +13,8 @@ from segmentation.detector import Detector
 from segmentation.feeds import Cropper, FileFeed
 from segmentation.metrics import Counts, scores
 from segmentation.mixture import Mixture
-from segmentation.model import Architecture, Segmenter
-from segmentation.networks.interface import Sight
+from segmentation.model import Segmenter
+from segmentation.networks.interface import Architecture, Prediction
 from segmentation.regions import calibrated, score_of
 from segmentation.rule import SILENT
 from segmentation.task import SegmentationTask
@@ -191,7 +191,8 @@ class Line:
 def test_a_diverged_run_keeps_its_last_good_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(harness, "_CHECKPOINT_SECONDS", 0)
     with pytest.raises(DivergedError, match="step 4"):
-        plan, run = harness.Plan(Budget(steps=9), 1, 0.1, 0), harness.Run(tmp_path, {}, {}, "none")
+        plan = harness.Plan(Budget(steps=9), 1, 0.1, 0)
+        run = harness.Run(tmp_path, harness.RunRecord({}, {}, "none"))
         harness.fit(Line(), plan, run, torch.device("cpu"))
     tensors, about = read_tensors(tmp_path / "weights.safetensors")
     assert about["steps"] == 3 and tensors["weight"].isfinite().all()
@@ -244,8 +245,8 @@ def test_the_threshold_silences_fire_free_pictures_but_not_at_any_price():
 
     fire_free = levels(9, 7, 2.3, 1) + [SILENT] * 96  # two in a hundred may alarm
     assert calibrated(fire_free, levels(8) * 60) == np.float32(2.3)
-    sure = calibrated(fire_free, levels(0.5) * 6 + levels(1.5) * 54)
-    assert sure == pytest.approx(1.5) and score_of(1.5, sure) >= 0.5
+    logit_threshold = calibrated(fire_free, levels(0.5) * 6 + levels(1.5) * 54)
+    assert logit_threshold == pytest.approx(1.5) and score_of(1.5, logit_threshold) >= 0.5
     assert calibrated(fire_free[:49], levels(8) * 60) == 0
     assert calibrated([SILENT] * 60, levels(8) * 60) == 0
 
@@ -265,11 +266,13 @@ def test_calibration_silences_a_speck_that_only_a_close_look_sees(tmp_path):
         (FileFeed({"train": examples, "val": examples}, Cropper(64, 64), 0, False), 1)
     )
     model = Segmenter(Architecture("unet", TINY["encoder"], 64), pretrained=False)
-    model.see = lambda images: [Sight(torch.tensor(i[..., 0] / 20 - 4).float()) for i in images]
+    model.predict = lambda images: [
+        Prediction(torch.tensor(i[..., 0] / 20 - 4).float()) for i in images
+    ]
     SegmentationTask(model, data, 1e-3).review(tmp_path / "run", final=True)
     pictures = [example.read()[0] for example in examples]
-    for sure, false_alarms in ((0, 55), (float(model.sure), 1)):
-        found = [Detector(model, sure).find(picture).mask.any() for picture in pictures]
+    for logit_threshold, false_alarms in ((0, 55), (float(model.logit_threshold), 1)):
+        found = [Detector(model, logit_threshold).find(picture).mask.any() for picture in pictures]
         assert sum(found) == 55 + false_alarms
 
 

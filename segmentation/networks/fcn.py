@@ -1,15 +1,21 @@
 """FCN-8s (Long, Shelhamer and Darrell, 2015)."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 
+from .defaults import COARSE
 from .interface import RARE, Levellers, Network
 
 
 class FCN(Network):
     """Scores from strides 32, 16 and 8, summed from coarse to fine through learned upsampling."""
+
+    name = "fcn"
+    cpu_defaults = replace(COARSE, widths=(128,))
+    gpu_defaults = cpu_defaults.enlarged()
 
     def __init__(self, encoder: Any, width: int) -> None:
         super().__init__()

@@ -12,7 +12,8 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.models.detection.roi_heads import paste_masks_in_image
 
-from .interface import Levellers, Network, Sight
+from .defaults import Defaults
+from .interface import Levellers, Network, Prediction
 
 _LEVELS = ["4", "8", "16", "32"]  # strides
 _ANCHORS = ((10, 16), (24, 36), (54, 80), (120, 190))  # pixels, at each level
@@ -22,6 +23,13 @@ _DOUBTFUL = -2.0  # the logit of the least score that may be flame; calibration 
 
 class MaskRCNN(Network):
     """`width` is 256 in the paper; the heads and the numbers of proposals scale with it."""
+
+    name = "maskrcnn"
+    # A detector must see whole fires in training, so its crop is nearer to its view.
+    cpu_defaults = Defaults(widths=(48,), crop=192, batch=8, learning_rate=2e-3)
+    gpu_defaults = cpu_defaults.enlarged()
+    finds_instances = True
+    exports_to_onnx = False
 
     def __init__(self, encoder: Any, width: int) -> None:
         super().__init__()
@@ -47,6 +55,15 @@ class MaskRCNN(Network):
         )
         self.proposer, self.heads = parts.rpn, parts.roi_heads
 
+    @staticmethod
+    def tile_side(view: int) -> int:
+        """It keeps only so many detections a picture, so its pieces are its own size."""
+        return view
+
+    def compiled_part(self) -> nn.Module:
+        """The heads see another number of boxes in every step."""
+        return self.encoder
+
     def forward(self, pixels: torch.Tensor, targets: Any = None) -> tuple[Any, Any]:
         """Each picture's detections, or with `targets` the losses."""
         levelled = self.levellers(self.encoder(pixels))
@@ -70,16 +87,16 @@ class MaskRCNN(Network):
             targets.append({"boxes": boxes, "masks": masks, "labels": labels})
         return dict(self(pixels, targets)[1])
 
-    def see(self, pixels: torch.Tensor) -> list[Sight]:
-        sights, size = [], pixels.shape[2:]
+    def predict(self, pixels: torch.Tensor) -> list[Prediction]:
+        predictions, size = [], pixels.shape[2:]
         for found in self(pixels)[0]:
             chances = paste_masks_in_image(found["masks"], found["boxes"], size)[:, 0]
             fires, scores = chances.logit(1e-4), found["scores"]
             # A sprawling fire has no one right box, so its score is spread over several. A pixel's
-            # outline is their vote, and it is as sure as all that cover it are together.
+            # outline is their vote, and it scores as all that cover it do together.
             weights = scores[:, None, None] * (chances > 0)
             vote = (weights * chances).sum(0) / weights.sum(0).clamp(min=1e-6)
             together = 1 - (1 - scores[:, None, None] * (chances > 0.5)).prod(0)
             logits = vote.logit(1e-4).minimum(together.logit(1e-4) - _DOUBTFUL)
-            sights.append(Sight(logits, (fires, scores)))
-        return sights
+            predictions.append(Prediction(logits, (fires, scores)))
+        return predictions

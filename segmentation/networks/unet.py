@@ -1,7 +1,7 @@
 """U-Net (Ronneberger, Fischer and Brox, 2015), from segmentation-models-pytorch's parts."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from segmentation_models_pytorch.base import SegmentationHead
@@ -9,7 +9,8 @@ from segmentation_models_pytorch.base.modules import Conv2dReLU
 from segmentation_models_pytorch.decoders.unet.decoder import UnetDecoder
 from torch import nn
 
-from .interface import RARE, Levellers, Network
+from .defaults import Defaults
+from .interface import RARE, Architecture, Levellers, Network
 
 _DETAIL_CHANNELS = 16
 
@@ -19,6 +20,10 @@ class UNet(Network):
 
     Encoders such as ConvNeXt start at a quarter, so one convolution supplies the finest skip.
     """
+
+    name = "unet"
+    cpu_defaults = Defaults()
+    gpu_defaults = cpu_defaults.enlarged()
 
     def __init__(self, encoder: Any, widths: Sequence[int]) -> None:
         super().__init__()
@@ -30,6 +35,10 @@ class UNet(Network):
         self.decoder = UnetDecoder(skips, widths, n_blocks=len(widths))
         self.head = SegmentationHead(widths[-1], 1)
         nn.init.constant_(self.head[0].bias, RARE)
+
+    @classmethod
+    def build(cls, encoder: Any, architecture: Architecture) -> Self:
+        return cls(encoder, architecture.decoder)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         _, half, *deeper = self.encoder(pixels)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..datasets.images import read_image
 from ..datasets.splits import TRAIN
-from ..errors import InputError, require_range
+from ..errors import InputError, named, require_range
 from ..resizing import resized, scaled_to, size_of
 from ..storage.hashes import content_hash, file_hash
 from ..storage.media import video_files
@@ -23,7 +23,7 @@ _CHANGE = 24  # 8-bit levels by which a flame differs from what was there before
 _DULL = 0.72  # of a flame's usual red, the least in its dull parts; and their most blue over red
 _ORANGE = 80  # 8-bit levels of red over blue
 _FEWEST = 0.0005  # of the pixels, for a frame to count as burning
-_MOST_SHIFT, _SURE_SHIFT = 0.01, 0.1  # of the picture's side; phase correlation's response
+_MOST_SHIFT, _LEAST_RESPONSE = 0.01, 0.1  # of the picture's side; phase correlation's response
 _BLANK = 3  # 8-bit levels of spread: a fade or a title card
 
 
@@ -78,17 +78,23 @@ class _Scene:
                 (n, resized(frame, size)) for n, frame in enumerate(video.frames()) if not n % step
             )
 
-        none_free = InputError(f"no frame of {path} looks fire-free; give one with --fire-free.")
+        none_free = InputError(
+            f"no frame of {path} looks fire-free; give one with {named('fire_free')}."
+        )
         if isinstance(fire_free, Path):
             empty = resized(read_image(fire_free), size)
         elif fire_free is not None:
-            require_range(f"--fire-free in {path}", fire_free, 0, round(video.times[-1], 3), "s")
+            require_range(
+                f"{named('fire_free')} in {path}", fire_free, 0, round(video.times[-1], 3), "s"
+            )
             empty = resized(
                 video.frame(int(np.abs(np.array(video.times) - fire_free).argmin())), size
             )
         else:
-            quiet = (f for _, f in sampled() if f.std() > _BLANK and not guess_fire_mask(f).any())
-            if (found := next(quiet, None)) is None:
+            negatives = (
+                f for _, f in sampled() if f.std() > _BLANK and not guess_fire_mask(f).any()
+            )
+            if (found := next(negatives, None)) is None:
                 raise none_free
             empty = found
         burning, seat = {}, np.zeros(size[::-1], bool)
@@ -108,13 +114,13 @@ class _Scene:
 def _flame(frame: np.ndarray, background: np.ndarray) -> np.ndarray:
     """The colour rule's flame, and the new orange that adjoins it: by day much flame is dull."""
     changed = cv2.absdiff(frame, background).max(axis=2) > _CHANGE
-    sure = changed & guess_fire_mask(frame)
-    if not sure.any():
-        return np.asarray(sure)
+    certain = changed & guess_fire_mask(frame)
+    if not certain.any():
+        return np.asarray(certain)
     red, _, blue = cv2.split(frame)
-    dull = (red > _DULL * np.median(red[sure])) & (blue < _DULL * red)
-    count, parts = cv2.connectedComponents((sure | changed & dull).view(np.uint8))
-    return np.asarray((np.bincount(parts[sure], minlength=count) > 0)[parts])
+    dull = (red > _DULL * np.median(red[certain])) & (blue < _DULL * red)
+    count, parts = cv2.connectedComponents((certain | changed & dull).view(np.uint8))
+    return np.asarray((np.bincount(parts[certain], minlength=count) > 0)[parts])
 
 
 def _smoulders(background: np.ndarray, seat: np.ndarray) -> bool:
@@ -128,4 +134,4 @@ def _moved(frame: np.ndarray, background: np.ndarray) -> bool:
         cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(np.float32) for each in (frame, background)
     )
     shift, response = cv2.phaseCorrelate(a, b, cv2.createHanningWindow(a.shape[::-1], cv2.CV_32F))
-    return bool(response > _SURE_SHIFT and np.linalg.norm(shift) > _MOST_SHIFT * max(a.shape))
+    return bool(response > _LEAST_RESPONSE and np.linalg.norm(shift) > _MOST_SHIFT * max(a.shape))

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..errors import InputError, needs_extra
+from ..errors import InputError, named, needs_extra
 from ..resizing import resized, scaled_to, size_of
 
 _OPENCV_SIDE, _LAMA_SIDE = 160, 512  # pixels; OpenCV's fill is smooth, so it needs few
@@ -29,7 +29,7 @@ def inpainted(image: np.ndarray, hole: np.ndarray, lama: Path | None) -> np.ndar
 @cache
 def lama_session(path: Path) -> Any:
     """LaMa as ONNX, which unlike its .pt and .ckpt files holds no code."""
-    with needs_extra("--lama", "onnx"):
+    with needs_extra(named("lama"), "onnx"):
         import onnxruntime
     try:
         session = onnxruntime.InferenceSession(

@@ -10,12 +10,13 @@ from cachetools import LRUCache
 
 from ..datasets.sheets import contact_sheet, heated
 from ..datasets.splits import TRAIN, VALIDATION
+from ..defaults import PLACER_BATCH, PLACER_LEARNING_RATE, SEED
 from ..pairs.store import PairSet
 from ..storage.images import write_image
 from ..training.budget import Budget
 from ..training.curves import Row
 from ..training.device import choose_device
-from ..training.harness import Plan, Run, Update, fit
+from ..training.harness import Plan, Run, RunRecord, Update, fit
 from ..training.loading import Batch, gathered
 from .model import BACKBONE, Backbone, OspNet
 from .samples import Samples
@@ -32,9 +33,9 @@ def train_placer(
     out: Path | str,
     steps: int | None = None,
     minutes: float | None = None,
-    batch: int = 16,
-    learning_rate: float = 3e-3,
-    seed: int = 0,
+    batch: int = PLACER_BATCH,
+    learning_rate: float = PLACER_LEARNING_RATE,
+    seed: int = SEED,
     device: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
@@ -51,7 +52,7 @@ def train_placer(
     torch.manual_seed(seed)
     task = PlacementTask(Samples(data, seed), learning_rate, hardware)
     job = {**about, "data": data.digest}
-    run = Run(Path(out), job, about, data.real_fire, folders, overwrite, workers)
+    run = Run(Path(out), RunRecord(job, about, data.real_fire, folders), overwrite, workers)
     fit(task, plan, run, hardware)
     return run.folder
 

@@ -9,7 +9,8 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
 from ..datasets.classes import shared
-from ..errors import InputError, require_range
+from ..defaults import REPORT_SAMPLES, SEED
+from ..errors import InputError, named, require_range
 from ..limits import MAX_SEED
 from ..resizing import resized
 from ..storage.images import encode_image
@@ -30,8 +31,8 @@ def write_report(
     real: Path | str | None = None,
     screening: Screening | None = None,
     fire_class: Sequence[str] = (),
-    samples: int = 300,
-    seed: int = 0,
+    samples: int = REPORT_SAMPLES,
+    seed: int = SEED,
     device: str | None = None,
 ) -> Path:
     """Write the report on up to `samples` pictures to the file `out`, and return it.
@@ -41,13 +42,16 @@ def write_report(
     it has been edited.
     """
     out = Path(out)
-    require_range("--samples", samples, 1, _MOST_SAMPLES)
-    require_range("--seed", seed, 0, MAX_SEED)
+    require_range(named("samples"), samples, 1, _MOST_SAMPLES)
+    require_range(named("seed"), seed, 0, MAX_SEED)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
-        raise InputError(f"--out is {out}; give a file name that ends in .html.")
+        raise InputError(f"{named('out')} is {out}; give a file name that ends in .html.")
     require_replaceable(out, _SIGNATURE)
     if device not in (None, "cpu") and not (real or screening):
-        raise InputError("--device goes with --real or --run; without them no network is run.")
+        raise InputError(
+            f"{named('device')} goes with {named('real')} or {named('run')}; "
+            "without them no network is run."
+        )
     rng = np.random.default_rng(seed)
     with shared(fire_class) as chosen:
         if screening and screening.pictures_only:
@@ -57,7 +61,9 @@ def write_report(
         theirs = Collection.sample(Path(real), samples, rng, chosen) if real else None
     sets = {"inspected": ours.flames} | ({"real": theirs.flames} if theirs else {})
     if theirs and min(map(len, sets.values())) < _FEWEST_FLAMES:
-        raise InputError(f"--real needs at least {_FEWEST_FLAMES} images with fire in each set.")
+        raise InputError(
+            f"{named('real')} needs at least {_FEWEST_FLAMES} images with fire in each set."
+        )
 
     pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
     pages.filters["png"] = lambda data: "data:image/png;base64," + b64encode(data).decode()

@@ -6,8 +6,6 @@ from ..errors import InputError
 from ..pairs.region import LOCAL_SCALE
 from ..settings import Settings, setting
 
-METHODS = ("fgl", "lgc")
-
 
 @dataclass(frozen=True)
 class RefinerConfig(Settings):

@@ -7,14 +7,16 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..errors import InputError, require_choice
+from ..defaults import METHOD
+from ..errors import InputError
 from ..training.weights import read_tensors, weights_path
-from .config import METHODS, RefinerConfig
+from .config import RefinerConfig
 from .lighting import BRIGHT
+from .methods import method_named
 from .networks.generator import Generator
 
 SHIPPED = Path(__file__).parent / "weights"
-_LOCAL_BLOCKS, _GLOBAL_BLOCKS = {"fgl": 7, "lgc": 9}, 10
+_GLOBAL_BLOCKS = 10
 _FADE = 0.45  # the outer share of the way from a crop's middle to its edge
 
 
@@ -32,12 +34,13 @@ class Refiner(nn.Module):
 
     def __init__(self, method: str, config: RefinerConfig) -> None:
         super().__init__()
-        require_choice("method", method, METHODS)
-        if method == "lgc" and not config.local_stage:
-            raise InputError("LGC-GAN has no generator but the local one; keep local_stage.")
-        self.method, self.config = method, config
-        coordinates = method == "fgl" and config.global_stage
-        self.local = Generator(config, _LOCAL_BLOCKS[method]) if config.local_stage else None
+        self.method, self.config = method_named(method), config
+        if not (self.method.global_generator or config.local_stage):
+            raise InputError(
+                f"{self.method.title} has no generator but the local one; keep local_stage."
+            )
+        coordinates = self.method.global_generator and config.global_stage
+        self.local = Generator(config, self.method.local_blocks) if config.local_stage else None
         self.whole = Generator(config, _GLOBAL_BLOCKS) if coordinates else None
         self.to(memory_format=torch.channels_last)
 
@@ -67,7 +70,7 @@ class Refiner(nn.Module):
         return Stages(local, recovered, final)
 
     def describe(self) -> dict[str, Any]:
-        return {"task": "refinement", "method": self.method, "config": asdict(self.config)}
+        return {"task": "refinement", "method": self.method.name, "config": asdict(self.config)}
 
     def _faded(self, light: torch.Tensor) -> torch.Tensor:
         """The light dies away in a wide ring, as a halo does, and so leaves no seam."""
@@ -91,8 +94,7 @@ def planes(pictures: torch.Tensor) -> torch.Tensor:
 
 def refiner_weights(method: str | None, run: Path | str | None) -> Path:
     """The user's weights, or else those that come with flamesynth."""
-    require_choice("method", method or METHODS[0], METHODS)
-    shipped = SHIPPED / f"{method or METHODS[0]}.safetensors"
+    shipped = SHIPPED / f"{method_named(method or METHOD).name}.safetensors"
     return weights_path(Path(run) if run else shipped, "train-refiner")
 
 

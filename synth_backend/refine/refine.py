@@ -1,44 +1,29 @@
 """`flamesynth refine`: a dataset with learned halo and reflection."""
 
-import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..compose.render import render
 from ..datasets.annotation import Annotation
-from ..datasets.example import Example
-from ..datasets.exported import EXPORT
-from ..datasets.formats.own import DatasetWriter, write_video_dataset
-from ..datasets.labelled import Dataset, is_dataset
-from ..datasets.manifest import MANIFEST, Chunks, manifest_rows
-from ..datasets.record import DATASET, PARTS
-from ..datasets.sample import Sample
-from ..datasets.splitting import split_up
-from ..errors import InputError
+from ..datasets.formats.own import write_video_dataset
+from ..datasets.labelled import Dataset
+from ..datasets.manifest import Chunks
+from ..datasets.record import DATASET
+from ..errors import InputError, named
 from ..parallel import cores, threaded_map
 from ..progress import Progress, console_progress
-from ..provenance import RealFire, inherited
-from ..storage.files import write_bytes
-from ..storage.hashes import content_hash, file_hash
-from ..storage.images import opened, write_image
-from ..storage.media import named_images
-from ..storage.origins import origins
+from ..provenance import inherited
 from ..storage.output import claimed
-from ..training.device import choose_device, inference_threads, one_thread_each
-from .edits import Edits, sample_files, shows
+from ..training.device import inference_threads, one_thread_each
+from .foreign import ForeignSource
+from .pasted import PastedSource
 from .relighter import Relighter
+from .source import Row, Source
 from .steady import steadily_lit
-from .subjects import Rebuilder, Subject, of_example, of_recipe
+from .subjects import Subject, of_recipe
 
-log = logging.getLogger(__name__)
-
-Row = dict[str, Any]
 _BATCH_PIXELS = 8_000_000  # that wait in memory for one pass through the generators
 
 
@@ -62,173 +47,51 @@ def refine(
     What `paste` wrote is rebuilt from its recipes; `flames`, `backgrounds` and `occluder` are
     needed only if they have moved. Any other dataset, or folder of pictures, is cut-paste input.
     """
-    source, out = Path(dataset), Path(out)
+    path, out = Path(dataset), Path(out)
     relighter = Relighter(method, weights, local_scale, device)
-    how = {"weights": file_hash(relighter.weights), "local_scale": relighter.local_scale}
-    if not DATASET.marks(source):
-        if flames or backgrounds or occluder:
-            raise InputError(
-                f"--flames, --backgrounds and --occluder are for what `paste` wrote, not {source}."
-            )
-        work: _Work = _foreign(source, fire_class)
-    else:
-        moved = {"flames": flames, "backgrounds": backgrounds, "occluder": occluder}
-        work = _own(Dataset.open(source, fire_class), moved)
-    job = {**work.job, "refined": {"method": relighter.model.method, **how}}
-    notes = {**work.notes, "real_fire": inherited([work.real_fire, relighter.about["real_fire"]])}
-    if work.rebuilder:
-        notes["inputs"] = origins(out, **work.rebuilder.paths)
-    if out.resolve() == source.resolve():
-        raise InputError(f"{out} is the input; choose another --out.")
+    moved = {"flames": flames, "backgrounds": backgrounds, "occluder": occluder}
+    source = _source(path, fire_class, moved)
+    job = {**source.job, "refined": relighter.record()}
+    notes = source.notes(out, inherited([source.real_fire, relighter.about["real_fire"]]))
+    if out.resolve() == path.resolve():
+        raise InputError(f"{out} is the input; choose another {named('out')}.")
     with claimed(
-        out, DATASET, job, overwrite=overwrite, inputs=work.inputs, names=work.names, notes=notes
+        out,
+        DATASET,
+        job,
+        overwrite=overwrite,
+        inputs=source.inputs,
+        names=source.names,
+        notes=notes,
     ) as folder:
-        for path in work.copied:
-            _copy(path, source, folder)
-        if work.rebuilder and work.rebuilder.record.timing:
-            _refine_video(work, work.rebuilder, relighter, folder, progress)
+        if isinstance(source, PastedSource):
+            source.copy_added(folder)
+        if isinstance(source, PastedSource) and source.rebuilder.record.timing:
+            _refine_video(source, relighter, folder, progress)
         else:
-            threads = inference_threads(choose_device(device), cores())
-            _refine_stills(work, relighter, threads, folder, progress)
+            _refine_stills(source, relighter, folder, progress)
     return out
 
 
-@dataclass(frozen=True)
-class _Work:
-    job: Mapping[str, Any]  # with the count of samples
-    real_fire: RealFire
-    inputs: Sequence[Path]
-    rows: Callable[[], Iterator[Row]]  # each with an id, a split, sources and a size
-    subject: Callable[[Row], Subject | None]  # None for a sample that stays as it is
-    # Writes a sample's files, given the refined sample if there is one, and returns its row.
-    write: Callable[[Path, Row, Sample | None], Row]
-    notes: Mapping[str, Any]
-    names: Sequence[str] = ()
-    rebuilder: Rebuilder | None = None
-    copied: Sequence[Path] = ()
-
-
-def _own(dataset: Dataset, given: Mapping[str, Any]) -> _Work:
-    """Labels are copied, and so are the pictures that no recipe gives: edited and added ones."""
-    folder, record = dataset.folder, dataset.record
-    assert record
-    if not record.paste:
-        reason = "has been refined already" if record.refined else "was lit by Cycles"
-        raise InputError(f"{folder} {reason}; more light would give it a second halo.")
-    rebuilder, edits = Rebuilder.of(record, given), Edits.of(dataset)
-    count = sum(1 for _ in manifest_rows(folder))
-    if record.timing:
-        _require_unedited(dataset, edits, rebuilder, count)
-    if edits.added:
-        log.warning("%d pictures were added to %s, and are not refined.", len(edits.added), folder)
-
-    def subject(row: Row) -> Subject | None:
-        if not row["boxes"]:
-            return None
-        image, shot = dataset.examples[row["id"]].image, rebuilder.still(row)
-        changed = edits.is_changed(image)
-        if changed or (changed is None and not shows(image, render(*shot).image)):
-            log.warning("%s has been edited, and is not refined.", image)
-            return None
-        return of_recipe(*shot)
-
-    def write(out: Path, row: Row, sample: Sample | None) -> Row:
-        image, *labels = sample_files(dataset, row["id"])
-        for path in labels if sample else (image, *labels):
-            _copy(path, folder, out)
-        if sample:
-            write_image(out / image.relative_to(folder), sample.image)
-        return row
-
-    return _Work(
-        {**record.job, "count": count, "manifest": file_hash(folder / MANIFEST), **edits.record()},
-        dataset.real_fire,
-        [*(folder / part for part in PARTS), *rebuilder.paths.values()],
-        partial(manifest_rows, folder),
-        subject,
-        write,
-        {"recipe": record.recipe} if record.recipe else {},
-        rebuilder=rebuilder,
-        copied=[path for name in edits.added for path in sample_files(dataset, name)],
-    )
-
-
-def _require_unedited(video: Dataset, edits: Edits, rebuilder: Rebuilder, count: int) -> None:
-    """A video is filmed again from first to last, so no frame can be left as it is."""
-    edited = sorted(edits.changed - {"video.mp4"})
-    if count != rebuilder.record.count:
-        edited.append(MANIFEST)
-    if not edited and edits.is_changed(video.folder / MANIFEST) is None:
-        for row, shot in zip(manifest_rows(video.folder), rebuilder.film(), strict=False):
-            example, sample = video.examples[row["id"]], render(*shot)
-            mask = example.read()[1].mask
-            if not (shows(example.image, sample.image) and np.array_equal(mask, sample.mask)):
-                edited.append(f"frame {row['id']}")
-                break
-    if edited:
+def _source(
+    path: Path, fire_class: Sequence[str], moved: Mapping[str, Path | str | None]
+) -> Source:
+    if DATASET.marks(path):
+        return PastedSource(Dataset.open(path, fire_class), moved)
+    if any(moved.values()):
         raise InputError(
-            f"{edited[0]} of {video.folder} has been edited, and refining a video would undo "
-            "that; refine it first, and edit the result."
+            f"{named('flames')}, {named('backgrounds')} and {named('occluder')} are for what "
+            f"`paste` wrote, not {path}."
         )
+    return ForeignSource(path, fire_class)
 
 
-def _foreign(source: Path, fire_class: Sequence[str]) -> _Work:
-    """Pictures are stored as PNG, so that what the light does not reach stays as it was."""
-    if EXPORT.marks(source) and EXPORT.read(source).get("lit"):
-        raise InputError(f"{source} has its firelight; refine a dataset before you export it.")
-    if is_dataset(source):
-        dataset = Dataset.open(source, fire_class, unmasked=True)
-        guessed = {name for name, e in dataset.examples.items() if dataset.masked and not e.label}
-        inputs = dataset.inputs
-    elif fire_class:
-        raise InputError(f"--fire-class is about labels, and {source} has none.")
-    else:
-        folder = source / "images" if (source / "images").is_dir() else source
-        dataset = Dataset(source, {name: Example(p) for name, p in named_images(folder).items()})
-        guessed, inputs = set(dataset.examples), [folder]
-    if guessed:
-        log.warning("%d pictures have no mask; theirs are guessed from colour.", len(guessed))
-    examples = dict(zip(dataset.examples, split_up([*dataset.examples.values()]), strict=True))
-    contents = [
-        (name, e.split, e.sources[0], e.label and e.label.digest()) for name, e in examples.items()
-    ]
-
-    def rows() -> Iterator[Row]:
-        for name, example in examples.items():
-            with opened(example.image, header_only=True) as image:
-                row = {
-                    "id": name,
-                    "split": example.split,
-                    "sources": example.sources,
-                    "size": image.size,
-                }
-            yield row | ({"mask": "guessed"} if name in guessed else {})
-
-    def write(out: Path, row: Row, sample: Sample | None) -> Row:
-        assert sample
-        writer = DatasetWriter(out, len(examples), ".png")
-        return row | writer.write(row["id"], sample, row["split"], row["sources"])
-
-    return _Work(
-        {"count": len(examples), "pictures": content_hash(repr(contents).encode())},
-        dataset.real_fire,
-        inputs,
-        rows,
-        lambda row: of_example(examples[row["id"]], row["id"] in guessed),
-        write,
-        {"synthetic": dataset.synthetic},
-        list(examples),
-    )
-
-
-def _refine_stills(
-    work: _Work, relighter: Relighter, threads: int, out: Path, progress: Progress
-) -> None:
-    writer = Chunks(out, work.job["count"])
-    pending, rows = writer.pending(), enumerate(work.rows())
+def _refine_stills(source: Source, relighter: Relighter, out: Path, progress: Progress) -> None:
+    writer = Chunks(out, source.job["count"])
+    pending, rows = writer.pending(), enumerate(source.rows())
 
     def prepare(row: Row) -> tuple[Subject | None, Any]:
-        subject = work.subject(row)
+        subject = source.subject(row)
         if not (subject and subject.unlit.instances.any()):
             return subject, None
         return subject, relighter.prepare(
@@ -242,7 +105,7 @@ def _refine_stills(
             ready = [prepare(row) for row in batch]
             lights = iter(relighter.lights([unlit for _, unlit in ready if unlit]))
             done += [
-                work.write(out, r, s.under(unlit and next(lights)) if s else None)
+                source.write(out, r, s.under(unlit and next(lights)) if s else None)
                 for r, (s, unlit) in zip(batch, ready, strict=True)
             ]
         writer.commit(chunk, done)
@@ -255,6 +118,7 @@ def _refine_stills(
                 list(islice((row for index, row in rows if index >= chunk.start), len(chunk))),
             )
 
+    threads = inference_threads(relighter.device, cores())
     with one_thread_each():
         chunks = threaded_map(lambda job: refined(*job), jobs(), threads)
         finished = (index for chunk in chunks for index in chunk)
@@ -263,15 +127,12 @@ def _refine_stills(
     writer.finish()
 
 
-def _copy(path: Path, source: Path, out: Path) -> None:
-    write_bytes(out / path.relative_to(source), path.read_bytes())
-
-
 def _refine_video(
-    work: _Work, rebuilder: Rebuilder, relighter: Relighter, out: Path, progress: Progress
+    source: PastedSource, relighter: Relighter, out: Path, progress: Progress
 ) -> None:
+    rebuilder = source.rebuilder
     assert rebuilder.record.timing
     rate, count = rebuilder.record.timing.frame_rate, rebuilder.record.count
     subjects = (of_recipe(*shot) for shot in islice(rebuilder.film(), count))
     frames = (partial(each.under, light) for each, light in steadily_lit(subjects, relighter, rate))
-    write_video_dataset(out, count, rate, next(work.rows())["sources"], frames, progress)
+    write_video_dataset(out, count, rate, next(source.rows())["sources"], frames, progress)

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from ..datasets.annotation import Annotation
-from ..errors import InputError, require_range
+from ..errors import InputError, named, require_range
 from ..pairs.region import Region
 from ..resizing import resized
+from ..storage.hashes import file_hash
 from ..training.device import autocast, choose_device
 from ..training.loading import stacked
 from .lighting import gathered, no_light, relit
@@ -51,18 +52,26 @@ class Relighter:
         local_scale: float | None = None,
         device: str | None = None,
     ) -> None:
-        self.weights, self._device = refiner_weights(method, weights), choose_device(device)
-        self.model, self.about = load_refiner(self.weights, self._device)
-        if method not in (None, self.model.method):
-            raise InputError(f"{weights} is of the method {self.model.method}; leave out --method.")
+        self.weights, self.device = refiner_weights(method, weights), choose_device(device)
+        self.model, self.about = load_refiner(self.weights, self.device)
+        if method not in (None, own := self.model.method.name):
+            raise InputError(f"{weights} is of the method {own}; leave out {named('method')}.")
         self.local_scale = self.model.config.local_scale if local_scale is None else local_scale
-        require_range("--local-scale", self.local_scale, 1, 10)
+        require_range(named("local_scale"), self.local_scale, 1, 10)
 
     def __call__(self, image: np.ndarray, mask: np.ndarray) -> np.ndarray:
         """(H, W, 3) uint8 sRGB `image` with halo and reflection around its (H, W) bool flame."""
         if not mask.any():
             return image
         return self.lights([self.prepare(image, Annotation.of_mask(mask))])[0].on(image, mask)
+
+    def record(self) -> dict[str, Any]:
+        """Everything that decides its light."""
+        return {
+            "method": self.model.method.name,
+            "weights": file_hash(self.weights),
+            "local_scale": self.local_scale,
+        }
 
     def prepare(
         self, image: np.ndarray, fires: Annotation, boxes: Sequence[tuple[float, ...]] = ()
@@ -104,7 +113,7 @@ class Relighter:
     ) -> list[np.ndarray]:
         if not inputs:
             return []
-        with torch.inference_mode(), autocast(self._device):
-            parts = (part.to(self._device) for part in stacked(inputs))
+        with torch.inference_mode(), autocast(self.device):
+            parts = (part.to(self.device) for part in stacked(inputs))
             light = generator(*map(planes, parts)).permute(0, 2, 3, 1)
             return list(torch.nn.functional.pad(light, (0, 2)).contiguous().cpu().numpy())

@@ -22,7 +22,7 @@ from ..datasets.images import read_image
 from ..datasets.manifest import manifest_rows
 from ..datasets.record import DatasetRecord
 from ..datasets.sample import Sample
-from ..errors import InputError
+from ..errors import InputError, named
 from ..flames.library import read_library
 from ..pairs.colour_rule import guess_fire_mask
 from ..resizing import size_of
@@ -82,14 +82,14 @@ class Rebuilder:
                 f"{COMPOSITOR_VERSION}; paste it again."
             )
         if given.get("occluder") and not job.occluder:
-            raise InputError(f"{folder} was made with no --occluder; leave it out.")
+            raise InputError(f"{folder} was made with no {named('occluder')}; leave it out.")
         needed = ("flames", "backgrounds", *(["occluder"] if job.occluder else []))
         paths = {name: record.origin(name, given.get(name)) for name in needed}
         clips, pictures = read_library(paths["flames"]), Backgrounds.scan(paths["backgrounds"])
         site = Site(occluder=paths.get("occluder"))
         if site.record()["occluder"] != job.occluder:
             raise InputError(
-                f"{paths['occluder']} is not the --occluder that {folder} was made with."
+                f"{paths['occluder']} is not the {named('occluder')} that {folder} was made with."
             )
         known = {clip.id for clip in clips}
         for row in manifest_rows(folder):
@@ -100,7 +100,7 @@ class Rebuilder:
                 )
                 raise InputError(
                     f"{paths[part]} no longer has {what} as it was when {folder} was made; "
-                    f"give the same --{part}."
+                    f"give the same {named(part)}."
                 )
         config = PasteConfig().updated(job.config)
         options = PasteOptions(config, job.blend, job.size, site, job.keep_scene, job.seed)

@@ -29,17 +29,17 @@ class RefinementTask:
         self, refiner: Refiner, samples: Samples, learning_rate: float, device: torch.device
     ) -> None:
         self.refiner, self.item, self._device = refiner, samples, device
-        config, self._least_squares = refiner.config, refiner.method == "lgc"
+        config, self._least_squares = refiner.config, refiner.method.least_squares
         self.critics: dict[str, Critic] = {}
         if config.local_stage:
             self.critics["local"] = patch_critic(config.critic_width)
-        if config.global_stage and refiner.method == "fgl":
+        if config.global_stage and refiner.method.global_generator:
             self.critics["global"] = whole_critic(config.critic_width, config.global_side)
         elif config.global_stage:
             self.critics["global"] = patch_critic(config.critic_width)
         self._encoder = refiner.whole or refiner.local
         assert self._encoder
-        contrasted = refiner.method == "fgl" and config.monce
+        contrasted = refiner.method.contrastive and config.monce
         self.contrast = (
             PatchContrast(self._encoder.channels, config.patches) if contrasted else None
         )

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..errors import InputError, require_range
+from ..defaults import MINUTES
+from ..errors import InputError, named, require_range
 
-DEFAULT_MINUTES = 15.0
 _WARM_UP = 0.04  # share of the budget
 _DECAY = 0.7  # the last share of the budget, in which the rate falls to zero
 
@@ -18,16 +18,16 @@ class Budget:
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.minutes is None):
-            raise InputError("give --steps or --minutes, not both.")
+            raise InputError(f"give {named('steps')} or {named('minutes')}, not both.")
         if self.steps is not None:
-            require_range("--steps", self.steps, 1, 10**9)
+            require_range(named("steps"), self.steps, 1, 10**9)
         if self.minutes is not None:
-            require_range("--minutes", self.minutes, 0.01, 10**6)
+            require_range(named("minutes"), self.minutes, 0.01, 10**6)
 
     @classmethod
     def of(cls, steps: int | None, minutes: float | None) -> "Budget":
         """The user's budget, or else the default."""
-        return cls(steps, DEFAULT_MINUTES if steps is None and minutes is None else minutes)
+        return cls(steps, MINUTES if steps is None and minutes is None else minutes)
 
     def spent(self, steps: float, seconds: float) -> float:
         """The share used so far; 1 or more means stop."""

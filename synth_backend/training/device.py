@@ -9,7 +9,7 @@ from functools import cache
 
 import torch
 
-from ..errors import InputError
+from ..errors import InputError, named
 from .ranks import local_rank, ranks
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,9 @@ def choose_device(name: str | None = None) -> torch.device:
     try:
         device = torch.device(name) if name else _best(accelerator)
     except RuntimeError:
-        raise InputError(f"unknown --device {name!r}; try cpu, cuda, cuda:1 or mps.") from None
+        raise InputError(
+            f"unknown {named('device')} {name!r}; try cpu, cuda, cuda:1 or mps."
+        ) from None
     if device.type == "cpu":
         return device
     if device.type == "cuda" and device.index is None:
@@ -34,12 +36,14 @@ def choose_device(name: str | None = None) -> torch.device:
         and (device.index or 0) < torch.accelerator.device_count()
     ):
         other = "start fewer ranks" if local_rank() else "leave it out"
-        raise InputError(f"--device {device} is not available here; {other}, or use cpu.")
+        raise InputError(
+            f"{named('device', str(device))} is not available here; {other}, or use cpu."
+        )
     if device.type == "cuda":
         if not _has_kernels(device.index):
             raise InputError(
                 f"torch {torch.__version__} has no kernels for the card {device}; {_OTHER_BUILD}, "
-                "or use --device cpu."
+                f"or use {named('device', 'cpu')}."
             )
         torch.cuda.set_device(device)
     return device

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from ..errors import DivergedError, require_range
+from ..errors import DivergedError, named, require_range
 from ..limits import MAX_SEED, MAX_WORKERS
 from ..provenance import RealFire
 from ..storage.files import discard
@@ -75,25 +75,32 @@ class Plan:
     seed: int
 
     def __post_init__(self) -> None:
-        require_range("--batch", self.batch, 1, 4096)
-        require_range("--learning-rate", self.learning_rate, 1e-8, 1)
-        require_range("--seed", self.seed, 0, MAX_SEED)
+        require_range(named("batch"), self.batch, 1, 4096)
+        require_range(named("learning_rate"), self.learning_rate, 1e-8, 1)
+        require_range(named("seed"), self.seed, 0, MAX_SEED)
 
 
 @dataclass(frozen=True)
-class Run:
-    """A run's folder, and what it records."""
+class RunRecord:
+    """What a run is made from, and what it says of itself."""
 
-    folder: Path
     job: Mapping[str, Any]  # beside the plan: whatever would make it a different run
     about: Mapping[str, Any]  # goes into the weights file
     real_fire: RealFire
     inputs: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where a run is kept, and how it is carried out."""
+
+    folder: Path
+    record: RunRecord
     overwrite: bool = False
     workers: int | None = None  # processes that make samples, which are the same for any number
 
     def __post_init__(self) -> None:
-        require_range("--workers", self.workers or 0, 0, MAX_WORKERS)
+        require_range(named("workers"), self.workers or 0, 0, MAX_WORKERS)
 
 
 def fit(task: Task, plan: Plan, run: Run, device: torch.device) -> None:
@@ -101,8 +108,11 @@ def fit(task: Task, plan: Plan, run: Run, device: torch.device) -> None:
 
     A finished run is left as it is. Every rank must see the folder; only the first writes to it.
     """
-    job, notes = {**run.job, **asdict(plan)}, {"real_fire": run.real_fire}
-    claim = claimed(run.folder, RUN, job, overwrite=run.overwrite, inputs=run.inputs, notes=notes)
+    record = run.record
+    job, notes = {**record.job, **asdict(plan)}, {"real_fire": record.real_fire}
+    claim = claimed(
+        run.folder, RUN, job, overwrite=run.overwrite, inputs=record.inputs, notes=notes
+    )
     with joined(device), nullcontext(run.folder) if rank() else claim as folder:
         if agreed(folder != run.folder, device):  # this also waits until the folder is claimed
             run = replace(run, folder=run.folder / STAGING)
@@ -187,7 +197,8 @@ def _require_finite(finite: bool, clock: Clock, run: Run) -> None:
         if run.folder.name == STAGING:
             kept = f"{run.folder.parent} keeps the earlier run"
         raise DivergedError(
-            f"training diverged by step {clock.steps}; {kept}. Try a lower --learning-rate."
+            f"training diverged by step {clock.steps}; {kept}. "
+            f"Try a lower {named('learning_rate')}."
         )
 
 
@@ -201,7 +212,7 @@ def _save(task: Task, run: Run, clock: Clock, finished: bool) -> None:
         clock.rows[-1].update(task.review(run.folder, finished))
     write_curves(run.folder, clock.rows)
     progress = {"steps": clock.steps, "seconds": round(clock.seconds, 1), "finished": finished}
-    about = {**run.about, "real_fire": run.real_fire, **progress}
+    about = {**run.record.about, "real_fire": run.record.real_fire, **progress}
     write_tensors(run.folder / WEIGHTS_FILE, task.weights(), about)
     if finished:
         discard(run.folder / CHECKPOINT_FILE)

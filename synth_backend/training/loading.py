@@ -14,13 +14,13 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from ..cache import limit_caches
+from ..defaults import MOST_LOADERS
 from ..parallel import cores, exit_with_parent, free_memory, keep_freed_memory
 from .ranks import local_ranks, rank, ranks
 
 Item = tuple[np.ndarray, ...]  # one training sample
 Batch = tuple[torch.Tensor, ...]  # its arrays, stacked
 
-_MOST_LOADERS = 12
 _MEMORY_SHARE = 0.5  # of what is free, for all the loaders of a machine
 _BARE_LOADER, _LEAST_CACHES = 600 << 20, 200 << 20  # bytes of one loader
 
@@ -30,7 +30,7 @@ def loader_processes(device: torch.device) -> int:
     if device.type == "cpu":
         return 0
     fitting = _loader_memory() // (_BARE_LOADER + _LEAST_CACHES)
-    return max(min(cores() // local_ranks() - 1, fitting, _MOST_LOADERS), 0)
+    return max(min(cores() // local_ranks() - 1, fitting, MOST_LOADERS), 0)
 
 
 def cache_bytes(loaders: int) -> int:

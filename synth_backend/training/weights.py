@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from ..errors import InputError
+from ..errors import InputError, named
 from ..storage.files import parse_versioned, write_bytes
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -21,7 +21,8 @@ def weights_path(run: Path, command: str) -> Path:
     path = run if run.is_file() else run / WEIGHTS_FILE
     if not path.is_file():
         raise InputError(
-            f"{run} has no {WEIGHTS_FILE}; give the --out folder of `flamesynth {command}`."
+            f"{run} has no {WEIGHTS_FILE}; "
+            f"give the {named('out')} folder of `flamesynth {command}`."
         )
     return path
 

@@ -1,6 +1,7 @@
 """`flamesynth pairs`: what the refiners and the placer learn from."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -8,7 +9,8 @@ from typing import Any, Protocol
 from ...datasets.backgrounds import Backgrounds
 from ...datasets.labelled import Dataset
 from ...datasets.manifest import Chunks, has_manifest
-from ...errors import InputError, require_range
+from ...defaults import REAL_PAIR_SIDE, RENDERED_PAIR_SIDE, SEED, WHOLE_JOB
+from ...errors import InputError, named, require_range
 from ...flames.cycles import worker_command
 from ...limits import MAX_CLIP_SIDE, MAX_SAMPLES, MAX_SEED
 from ...pairs.footage import VideoPairs
@@ -20,8 +22,6 @@ from ...progress import Progress, console_progress
 from ...provenance import RealFire
 from ...storage.locks import Shard
 from ...storage.output import claimed
-
-_RENDERED_SIDE, _REAL_SIDE = 256, 512
 
 
 class PairSource(Protocol):
@@ -49,10 +49,10 @@ def make_pairs(
     fire_free: float | Path | None = None,
     fire_class: Sequence[str] = (),
     side: int | None = None,
-    seed: int = 0,
+    seed: int = SEED,
     workers: int | None = None,
     ray: str | None = None,
-    shard: Shard = (0, 1),
+    shard: Shard = WHOLE_JOB,
     overwrite: bool = False,
     progress: Progress = console_progress,
 ) -> Path:
@@ -62,39 +62,12 @@ def make_pairs(
     `photos` is a labelled dataset, inpainted by the ONNX file `lama` if it is given. `video` is
     from a fixed camera; `fire_free` is a time in it, or a picture. `side` is the longer one.
     """
-    if sum(source is not None for source in (rendered, photos, video)) != 1:
-        raise InputError("give one of --rendered, --photos and --video.")
-    extras = (
-        ("--textures", textures, "--rendered", rendered),
-        ("--lama", lama, "--photos", photos),
-        ("--fire-class", fire_class or None, "--photos", photos),
-        ("--fire-free", fire_free, "--video", video),
-        ("--seed", seed or None, "--rendered or --photos", photos or rendered),
-    )
-    for option, given, source_name, needed in extras:
-        if given is not None and needed is None:
-            raise InputError(f"{option} goes with {source_name}.")
-    side = (_RENDERED_SIDE if rendered else _REAL_SIDE) if side is None else side
-    require_range("--side", side, 64, MAX_CLIP_SIDE, "pixels")
-    require_range("--seed", seed, 0, MAX_SEED)
+    request = _Request(rendered, photos, video, textures, lama, fire_free, fire_class, seed)
+    side = (RENDERED_PAIR_SIDE if rendered else REAL_PAIR_SIDE) if side is None else side
+    require_range(named("side"), side, 64, MAX_CLIP_SIDE, "pixels")
+    require_range(named("seed"), seed, 0, MAX_SEED)
     require_workers(workers, ray)
-    out, inputs = Path(out), [Path(path) for path in (textures, video) if path]
-    source: PairSource
-    real_fire: RealFire = "real"
-    if rendered is not None:
-        require_range("--rendered", rendered, 1, MAX_SAMPLES)
-        pictures = Backgrounds.scan(Path(textures)) if textures else None
-        source, real_fire = RenderedPairs(rendered, side, seed, pictures, worker_command()), "none"
-    elif photos:
-        dataset = Dataset.open(Path(photos), fire_class)
-        source, inputs = (
-            PhotoPairs.of(dataset, side, seed, Path(lama) if lama else None),
-            dataset.inputs,
-        )
-        real_fire = "none" if dataset.real_fire == "none" else "real"
-    else:
-        source = VideoPairs.of(inputs[0], side, fire_free)
-    notes = {"real_fire": real_fire}
+    out, (source, real_fire, inputs) = Path(out), request.opened(side)
     with claimed(
         out,
         PAIRS,
@@ -103,11 +76,54 @@ def make_pairs(
         shard=shard,
         finished=has_manifest,
         inputs=inputs,
-        notes=notes,
+        notes={"real_fire": real_fire},
     ) as folder:
         chunks = Chunks(folder, source.count, chunk_size=source.chunk_size)
         chunks.fill(partial(_rows, source, folder), shard, workers, ray, progress)
     return out
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The keywords of `make_pairs` that choose its source. Any with no effect is refused."""
+
+    rendered: int | None
+    photos: Path | str | None
+    video: Path | str | None
+    textures: Path | str | None
+    lama: Path | str | None
+    fire_free: float | Path | None
+    fire_class: Sequence[str]
+    seed: int
+
+    def __post_init__(self) -> None:
+        rendered, photos, video = map(named, ("rendered", "photos", "video"))
+        if sum(source is not None for source in (self.rendered, self.photos, self.video)) != 1:
+            raise InputError(f"give one of {rendered}, {photos} and {video}.")
+        extras = (
+            ("textures", self.textures, rendered, self.rendered),
+            ("lama", self.lama, photos, self.photos),
+            ("fire_class", self.fire_class or None, photos, self.photos),
+            ("fire_free", self.fire_free, video, self.video),
+            ("seed", self.seed or None, f"{rendered} or {photos}", self.photos or self.rendered),
+        )
+        for option, given, source, needed in extras:
+            if given is not None and needed is None:
+                raise InputError(f"{named(option)} goes with {source}.")
+
+    def opened(self, side: int) -> tuple[PairSource, RealFire, Sequence[Path]]:
+        """The source, whether its fire is real, and the paths that it reads."""
+        inputs = [Path(path) for path in (self.textures, self.video) if path]
+        if self.rendered is not None:
+            require_range(named("rendered"), self.rendered, 1, MAX_SAMPLES)
+            textures = Backgrounds.scan(Path(self.textures)) if self.textures else None
+            scenes = RenderedPairs(self.rendered, side, self.seed, textures, worker_command())
+            return scenes, "none", inputs
+        if self.photos:
+            dataset = Dataset.open(Path(self.photos), self.fire_class)
+            photos = PhotoPairs.of(dataset, side, self.seed, Path(self.lama) if self.lama else None)
+            return photos, "none" if dataset.real_fire == "none" else "real", dataset.inputs
+        return VideoPairs.of(inputs[0], side, self.fire_free), "real", inputs
 
 
 def _rows(source: PairSource, out: Path, chunk: range) -> list[dict[str, Any]]:
