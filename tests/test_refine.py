@@ -306,11 +306,11 @@ def test_refine_refuses_other_inputs_by_name_and_takes_moved_ones(run, refused, 
 def test_anyones_pictures_are_cut_paste_input_and_weights_pass_on_provenance(
     run, refused, tmp_path
 ):
-    (image, mask), (negatives, nothing) = night(), night(flames=())
-    for name, picture in (("sub/labelled é", image), ("bare", image), ("negatives", negatives)):
+    (image, mask), (negative, nothing) = night(), night(flames=())
+    for name, picture in (("sub/labelled é", image), ("bare", image), ("negative", negative)):
         write_image(tmp_path / "in" / "images" / f"{name}.png", picture)
     write_mask(tmp_path / "in" / "masks" / "sub" / "labelled é.png", mask)
-    write_mask(tmp_path / "in" / "masks" / "negatives.png", nothing)
+    write_mask(tmp_path / "in" / "masks" / "negative.png", nothing)
     tensors, about = read_tensors(Relighter("lgc").weights)
     write_tensors(tmp_path / "real.safetensors", tensors, {**about, "real_fire": "real"})
     run(
@@ -322,8 +322,8 @@ def test_anyones_pictures_are_cut_paste_input_and_weights_pass_on_provenance(
         tmp_path / "out",
     )
     rows = {row["id"]: row.get("mask") for row in manifest(tmp_path / "out")}
-    assert rows == {"bare": "guessed", "negatives": None, "sub/labelled é": None}
-    assert np.array_equal(read_image(tmp_path / "out" / "images" / "negatives.png"), negatives)
+    assert rows == {"bare": "guessed", "negative": None, "sub/labelled é": None}
+    assert np.array_equal(read_image(tmp_path / "out" / "images" / "negative.png"), negative)
     assert read_image(tmp_path / "out" / "images" / "bare.png").mean() > image.mean() + 1
     assert json.loads((tmp_path / "out" / "dataset.json").read_text())["real_fire"] == "real"
     assert "second halo" in refused("refine", tmp_path / "out", "--out", tmp_path / "again")
