@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from .errors import require_range
+from .errors import named, require_range
 from .limits import MAX_SAMPLE_SIDE, MIN_SIDE
 
 
 def require_size(size: tuple[int, int], max_side: int = MAX_SAMPLE_SIDE) -> None:
     for name, side in zip(("width", "height"), size, strict=True):
-        require_range(f"the {name} in --size", side, MIN_SIDE, max_side, "pixels")
+        require_range(f"the {name} in {named('size')}", side, MIN_SIDE, max_side, "pixels")
 
 
 def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile
+from pillow_heif import register_heif_opener
 
 from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
@@ -16,6 +17,8 @@ from synth_backend.storage.decoding import UndecodableError
 from synth_backend.storage.images import is_plain, read_values
 from synth_backend.storage.media import named_images, named_media
 from synth_backend.storage.videos import Video
+
+register_heif_opener()  # to save HEIC
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 ORANGE, ORANGE_IN_P3 = (255, 120, 0), (238, 128, 49)

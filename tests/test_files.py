@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from helpers import iou, write_video
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.formats.masks import read_mask
@@ -10,6 +11,8 @@ from synth_backend.datasets.labelled import Dataset
 from synth_backend.errors import InputError
 from synth_backend.resizing import resized_mask
 from synth_backend.storage.media import image_files, named_images
+
+register_heif_opener()  # to save HEIC
 
 MASK = np.zeros((40, 64), bool)
 MASK[8:24, 16:56] = True

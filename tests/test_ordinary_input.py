@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from helpers import TINY, iou, manifest
 from PIL import Image
+from pillow_heif import register_heif_opener
 from pycocotools.coco import COCO
 
 from segmentation.evaluate import evaluate
@@ -23,6 +24,8 @@ from synth_backend.datasets.formats.masks import read_mask
 from synth_backend.datasets.images import read_image
 from synth_backend.resizing import resized
 from synth_backend.storage.videos import Video
+
+register_heif_opener()  # to save HEIC
 
 LITTER = (".DS_Store", "._photo.jpg", "Thumbs.db")
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from ..datasets.backgrounds import Backgrounds
 from ..datasets.formats.own import DatasetWriter
+from ..datasets.labelled import is_dataset
 from ..datasets.manifest import Rows, has_manifest
 from ..datasets.record import DATASET
-from ..datasets.splits import FEWEST_SOURCES, VALIDATION
+from ..datasets.splits import FEWEST_SOURCES, TRAIN, VALIDATION
+from ..defaults import BLEND, COUNT, SEED, WHOLE_JOB
 from ..errors import named, require_range
 from ..flames.library import read_library
 from ..limits import MAX_SAMPLES
@@ -32,24 +34,24 @@ def paste(
     backgrounds: Path | str,
     out: Path | str,
     *,
-    count: int = 1000,
+    count: int = COUNT,
     size: tuple[int, int] | None = None,
-    blend: str = "physical",
+    blend: str = BLEND,
     config: PasteConfig | None = None,
     site: Site | None = None,
     placer: Placer | None = None,
     keep_scene: bool = False,
-    seed: int = 0,
+    seed: int = SEED,
     workers: int | None = None,
     ray: str | None = None,
-    shard: Shard = (0, 1),
+    shard: Shard = WHOLE_JOB,
     overwrite: bool = False,
     progress: Progress = console_progress,
 ) -> Path:
     """Write `count` samples to the folder `out`, and return it. The same call again resumes.
 
-    `backgrounds` is a folder, an image or a video. With no `size`, each keeps its own. With
-    no `placer`, flames stand anywhere.
+    `backgrounds` is a folder, an image, a video, or a dataset of other things, whose labels and
+    splits are kept. With no `size`, each keeps its own. With no `placer`, flames stand anywhere.
     """
     flames, backgrounds, out = Path(flames), Path(backgrounds), Path(out)
     require_range(named("count"), count, 1, MAX_SAMPLES)
@@ -57,23 +59,29 @@ def paste(
     config, site = config or PasteConfig(), site or Site()
     options = PasteOptions(config, blend, size, site, keep_scene, seed, placer)
     require_applicable(options)
-    stream = Stream.of(read_library(flames), Backgrounds.scan(backgrounds), options)
-    if VALIDATION not in stream.pools.splits:
-        log.warning(
-            "There is no validation split: that needs %d different flames and %d different "
-            "backgrounds.",
-            FEWEST_SOURCES,
-            FEWEST_SOURCES,
-        )
+    clips, pictures = read_library(flames), Backgrounds.scan(backgrounds, labelled=True)
+    stream = Stream.of(clips, pictures, options)
+    _explain_splits(stream)
+    job = {"count": count, **stream.record()}
+    if pictures.labels:
+        job["objects"] = pictures.labels.record()
+        if count < len(pictures.groups):
+            log.warning(
+                "%d samples use only that many of the %d labelled backgrounds; "
+                "raise the count to use them all.",
+                count,
+                len(pictures.groups),
+            )
+    described = backgrounds.is_file() and is_dataset(backgrounds)
     with (
         claimed(
             out,
             DATASET,
-            {"count": count, **stream.record()},
+            job,
             overwrite=overwrite,
             shard=shard,
             finished=has_manifest,
-            inputs=(flames, backgrounds),
+            inputs=(flames, backgrounds, *(pictures.homes if described else ())),
             notes={
                 "real_fire": stream.real_fire,
                 "inputs": origins(
@@ -83,10 +91,29 @@ def paste(
         ) as folder,
         stream.working_in(folder),
     ):
-        # JPEG would alter the pixels that --keep-scene promises to keep.
+        # JPEG would alter the pixels that `keep_scene` promises to keep.
         writer = DatasetWriter(folder, count, ".png" if keep_scene else ".jpg")
         writer.fill(partial(_paste_chunk, stream, writer), shard, workers, ray, progress)
     return out
+
+
+def _explain_splits(stream: Stream) -> None:
+    pools = stream.pools.splits
+    if stream.backgrounds.splits:
+        trained = {clip.id for clip in pools[TRAIN].clips} if TRAIN in pools else set()
+        if any(clip.id in trained for s in pools if s != TRAIN for clip in pools[s].clips):
+            log.warning(
+                "The backgrounds keep their splits, but those share their flames, which flatters "
+                "scores: holding flames out needs %d different ones.",
+                FEWEST_SOURCES,
+            )
+    elif VALIDATION not in pools:
+        log.warning(
+            "There is no validation split: that needs %d different flames and %d different "
+            "backgrounds.",
+            FEWEST_SOURCES,
+            FEWEST_SOURCES,
+        )
 
 
 def _paste_chunk(stream: Stream, writer: DatasetWriter, chunk: range) -> Rows:

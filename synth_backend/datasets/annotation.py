@@ -1,7 +1,7 @@
-"""The fires in one picture, as a label or a prediction gives them."""
+"""The fires and other things in one picture, as a label or a prediction gives them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ import numpy as np
 from ..resizing import resized_mask, size_of
 
 Size = tuple[int, int]  # width, height
-FIRE = "fire"
+FIRE, SMOKE = "fire", "smoke"
 
 _NEAR = 0.25  # parts are one fire if their gap is under this share of the larger one's extent
 _SPECK = 0.01, 16  # a lone group is a speck if under this share of the largest, and these pixels
@@ -25,7 +25,7 @@ class Instance:
     box: tuple[float, float, float, float]  # x, y, width, height in pixels
     pixels: np.ndarray | None = None  # (height, width) bool over the box, unless it is only a box
     score: float = 1.0
-    ignored: bool = False  # COCO's crowd or VOC's difficult: flame, but no object for mAP to count
+    ignored: bool = False  # COCO's crowd or VOC's difficult: there, but no object for mAP to count
     class_name: str = FIRE
     given_box: tuple[float, float, float, float] | None = None  # a caller's own, beside its mask
 
@@ -41,6 +41,17 @@ class Instance:
         """The upright box around (N, 2) points."""
         (x, y), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
         return cls((x, y, right - x, bottom - y))
+
+    def at_size(self, old: Size, new: Size) -> "Instance | None":
+        """The same in a resized picture, unless none of its pixels is left."""
+        if old == new:
+            return self
+        if self.pixels is None:
+            return replace(self, box=tuple((np.tile(np.divide(new, old), 2) * self.box).tolist()))
+        canvas = np.zeros(old[::-1], bool)
+        self.paint(canvas, True)
+        shape = Instance.of(resized_mask(canvas, new))
+        return replace(self, box=shape.box, pixels=shape.pixels) if shape.box[2] else None
 
     def turned(self, degrees: float) -> "Instance":
         """The upright box around this one, once it is turned about its centre."""
@@ -61,12 +72,22 @@ class Instance:
 
 
 class Annotation:
-    """A flame mask, a list of fires, or both. Whichever is missing is made from the other."""
+    """A flame mask, a list of instances, or both. Whichever is missing is made from the other.
+
+    `classes` are those that were labelled. Any other is unknown in the picture, and not absent.
+    `others` gives further instances that are not flame, and is called only if they are needed.
+    """
 
     def __init__(
-        self, size: Size, fires: Sequence[Instance] | None = None, mask: np.ndarray | None = None
+        self,
+        size: Size,
+        instances: Sequence[Instance] | None = None,
+        mask: np.ndarray | None = None,
+        classes: Sequence[str] = (FIRE,),
+        others: Callable[[], Sequence[Instance]] = tuple,
     ) -> None:
-        self.size, self._fires, self._mask = size, fires, mask
+        self.size, self.classes = size, classes
+        self._given, self._mask, self._others = instances, mask, others
 
     @classmethod
     def of_mask(cls, mask: np.ndarray) -> "Annotation":
@@ -79,33 +100,68 @@ class Annotation:
         fires = [Instance.of(mask) for mask in masks if mask.any()]
         return cls(size_of(numbers), fires, numbers > 0)
 
+    def with_others(
+        self, classes: Sequence[str], others: Callable[[], Sequence[Instance]]
+    ) -> "Annotation":
+        """The same, as part of a label that has these classes."""
+        return Annotation(self.size, self._given, self._mask, classes, others)
+
     @property
     def only_boxes(self) -> bool:
-        return any(fire.pixels is None for fire in self._fires or ())
+        """Whether a fire has no outline."""
+        return self._given is not None and any(fire.pixels is None for fire in self.fires)
 
     @cached_property
     def fires(self) -> Sequence[Instance]:
-        return grouped(self.mask) if self._fires is None else self._fires
+        if self._given is None:
+            return grouped(self.mask)
+        return [each for each in self._given if each.class_name == FIRE]
 
     @cached_property
     def mask(self) -> np.ndarray:
-        """(H, W) bool. A fire that is only a box fills it."""
+        """(H, W) bool: the flame. A fire that is only a box fills it."""
         return self.numbers() > 0 if self._mask is None else self._mask
+
+    @cached_property
+    def others(self) -> Sequence[Instance]:
+        """The instances that are not flame."""
+        return [*(each for each in self._given or () if each.class_name != FIRE), *self._others()]
+
+    @property
+    def instances(self) -> list[Instance]:
+        """Those of every class, the fires first."""
+        return [*self.fires, *self.others]
+
+    def instances_of(self, class_name: str) -> Sequence[Instance] | None:
+        """None if the class was not labelled."""
+        if class_name not in self.classes:
+            return None
+        if class_name == FIRE:
+            return self.fires
+        return [each for each in self.others if each.class_name == class_name]
+
+    def mask_of(self, class_name: str) -> np.ndarray | None:
+        """(H, W) bool, or None if the class was not labelled. A box is filled."""
+        if class_name not in self.classes:
+            return None
+        if class_name == FIRE:
+            return self.mask
+        mask = np.zeros(self.size[::-1], bool)
+        for each in self.instances_of(class_name) or ():
+            each.paint(mask, True)
+        return mask
 
     def at_size(self, size: Size) -> "Annotation":
         """The same at another resolution."""
         if size == self.size:
             return self
+
+        def scaled(instances: Sequence[Instance]) -> list[Instance]:
+            return [*filter(None, (each.at_size(self.size, size) for each in instances))]
+
         mask = None if self._mask is None else resized_mask(self._mask, size)
-        if self._fires is None:
-            return Annotation(size, None, mask)
-        scale, fires = np.tile(np.divide(size, self.size), 2), []
-        for fire in self._fires:
-            if fire.pixels is None:
-                fires.append(replace(fire, box=tuple((scale * fire.box).tolist())))
-            elif (own := resized_mask(Annotation(self.size, [fire]).mask, size)).any():
-                fires.append(replace(Instance.of(own, fire.score), ignored=fire.ignored))
-        return Annotation(size, fires, mask)
+        fires = None if self._given is None else scaled(self.fires)
+        return Annotation(size, fires, mask, self.classes, lambda: scaled(self.others))
 
     def whole(self) -> "Annotation":
         """With each stray speck of the mask given to the nearest fire, so that no pixel is lost."""
@@ -119,7 +175,7 @@ class Annotation:
             (numbers == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
         )
         numbers[stray] = numbers[numbers > 0][nearest[stray] - 1]
-        return Annotation.of_numbers(numbers)
+        return Annotation.of_numbers(numbers).with_others(self.classes, lambda: self.others)
 
     def numbers(self) -> np.ndarray:
         """(H, W) uint8: 0, or the fire's number from 1. Fires past the 254th share the last."""
@@ -154,3 +210,9 @@ def grouped(mask: np.ndarray) -> list[Instance]:
         right, bottom = (stats[members, :2] + stats[members, 2:4]).max(axis=0).tolist()
         fires.append(Instance.of(np.isin(parts[top:bottom, left:right], members), 1, (left, top)))
     return fires
+
+
+def instances_in(mask: np.ndarray, class_name: str) -> list[Instance]:
+    """The instances in one class's (H, W) bool mask. Between them they have all its pixels."""
+    parts = Annotation.of_mask(mask).whole().fires
+    return [replace(part, class_name=class_name) for part in parts]

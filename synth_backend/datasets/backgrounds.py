@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,10 +18,19 @@ from ..parallel import threaded_map
 from ..storage.hashes import file_hash
 from ..storage.videos import Video, is_video
 from .annotation import Instance, Size
-from .fire_free import fire_free_files
+from .background_labels import BackgroundLabels, labelled_files, own_splits
+from .fire_free import FireFree
 from .images import read_image
 from .scenes import survey
-from .splits import Fingerprint, fingerprint, held_out, joined, near_duplicate_groups, source_file
+from .splits import (
+    TRAIN,
+    Fingerprint,
+    fingerprint,
+    held_out,
+    joined,
+    near_duplicate_groups,
+    source_file,
+)
 
 log = logging.getLogger(__name__)
 
@@ -40,20 +50,25 @@ class Frame(NamedTuple):
 class Backgrounds:
     """An index of backgrounds."""
 
-    source: Path
+    folder: Path  # that their names count from
     places: dict[str, Path | Frame]  # by id
     groups: dict[str, str]  # by id, if it decodes: shared by one scene, and by a video's frames
     fingerprints: dict[str, Fingerprint]  # by id: of each image, and of a few frames of each video
-    held: set[str]  # the ids of the files to validate on
+    held: set[str]  # the ids of the files that are not to be trained on
     held_by_scene: bool  # whether near-duplicates alone would have held out others
     video: Video | None = None  # if there is no other file
-    classes: tuple[str, ...] = ()  # of the things that the pictures have labels for
+    splits: dict[str, str] = field(default_factory=dict)  # by file id, if their dataset has its own
+    labels: BackgroundLabels | None = None
     cache: ArrayCache = field(default_factory=lambda: ArrayCache(_CACHE))
 
     @classmethod
-    def scan(cls, source: Path) -> "Backgrounds":
-        """Hash every file. Ones that cannot be decoded are named in a warning."""
-        files = fire_free_files(source)
+    def scan(cls, source: Path, labelled: bool = False) -> "Backgrounds":
+        """Hash every file. Ones that cannot be decoded are named in a warning.
+
+        With `labelled`, they keep any labels that they have.
+        """
+        found = FireFree.find(source)
+        files = labelled_files(found) if labelled else found.files
         named = list(zip(threaded_map(file_hash, files), files, strict=True))
         images = [(key, path) for key, path in named if not is_video(path)]
         places: dict[str, Path | Frame] = dict(images)
@@ -82,7 +97,28 @@ class Backgrounds:
         first = next(iter(places.values()))
         video = first.video if isinstance(first, Frame) and len(files) == 1 else None
         by_scene = not video and held != held_out(alike)
-        return cls(source, places, groups, prints, held, by_scene, video)
+        examples = [
+            (k, found.examples[p]) for k, p in images if p in found.examples and k in prints
+        ]
+        if not any(example.others for _, example in examples):
+            return cls(found.folder, places, groups, prints, held, by_scene, video)
+        splits = own_splits(examples, scenes)
+        if not labelled and TRAIN not in splits.values():  # one split was given, to train on
+            splits = {}
+        if splits:
+            held = {key for key, split in splits.items() if split != TRAIN}
+        labels = BackgroundLabels.read(examples) if labelled else None
+        return cls(found.folder, places, groups, prints, held, by_scene, video, splits, labels)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Of the things that the pictures have labels for."""
+        return self.labels.classes.names if self.labels else ()
+
+    @property
+    def homes(self) -> set[Path]:
+        """The folders that hold the pictures."""
+        return {place.parent for place in self.places.values() if isinstance(place, Path)}
 
     @property
     def ids(self) -> list[str]:
@@ -108,13 +144,13 @@ class Backgrounds:
 
     def objects(self, key: str, size: Size) -> Sequence[Instance]:
         """The labelled things in a picture, when it is shown whole at this size."""
-        return ()
+        return self.labels.objects(key, size) if self.labels else ()
 
     def name(self, key: str) -> str:
         """Where the picture is, for people to read."""
         place = self.places[key]
         path = place.video.path if isinstance(place, Frame) else place
-        name = path.name if path == self.source else path.relative_to(self.source).as_posix()
+        name = Path(os.path.relpath(path, self.folder)).as_posix()
         return f"{name}#{place.number}" if isinstance(place, Frame) else name
 
 

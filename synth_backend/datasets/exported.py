@@ -6,11 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, named
 from ..provenance import RealFire, inherited
 from ..storage.files import visible_files
 from ..storage.journal import UNKNOWN
 from ..storage.output import OutputFormat
+from .class_list import ClassList
 from .example import Example
 from .splits import SPLITS
 
@@ -24,10 +25,22 @@ _VOC = (
     rf"/{_NAME}\.(?(image)jpg|(?(label)xml|png))"
 )
 _FILES = {"coco": _COCO, "coco-polygons": _COCO, "yolo": _YOLO, "yolo-seg": _YOLO, "voc": _VOC}
+
+
+def _files(job: Mapping[str, Any]) -> str:
+    label_map = job.get("format") == "voc" and "objects" in job
+    return _FILES.get(job.get("format", ""), "") + r"|labelmap\.txt" * label_map
+
+
 # The marker is hidden, so that tools which look for the one JSON file find the annotations.
-EXPORT = OutputFormat(
-    ".flamesynth.json", "flamesynth-export", 1, lambda job: _FILES.get(job.get("format", ""), "")
-)
+EXPORT = OutputFormat(".flamesynth.json", "flamesynth-export", 1, _files)
+
+
+def exported_objects(pictures: Path) -> ClassList | None:
+    """The classes of the export that has this folder of pictures, if it kept others' labels."""
+    root = _export_of(pictures)
+    objects = EXPORT.read(root)["job"].get("objects") if root else None
+    return ClassList.parse(objects) if objects else None
 
 
 def picture_notes(examples: Mapping[str, Example]) -> dict[str, Any]:
@@ -47,7 +60,7 @@ def require_unmoved(out: Path, splits: Mapping[str, str | None], overwrite: bool
             if not ours and (meant := splits.get(path.stem, split)) != split:
                 raise InputError(
                     f"{path} would also be written to the {meant} split; "
-                    "move it back there, or choose another --out."
+                    f"move it back there, or choose another {named('out')}."
                 )
 
 

@@ -3,7 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from ..storage.files import visible_files
 from ..storage.images import opened
 from ..storage.media import media_files
 from ..storage.output import OutputFormat
-from .example import Example, NoFireClassError, named_split
+from .annotation import FIRE
+from .classes import FIRE_OPTIONAL
+from .example import SPLIT_NAMES, Example, NoFireClassError, named_split
+from .formats.ultralytics import is_run_folder
 from .labelled import Dataset, is_dataset
 from .record import DATASET, PARTS
 
@@ -35,49 +39,93 @@ _SIGNS = {".json": b'"annotations"', ".yaml": b"names", ".yml": b"names", ".name
 _DEEPEST = 3  # steps from a dataset down to a folder of its pictures
 
 
-def fire_free_files(source: Path) -> list[Path]:
-    """The images and videos in `source`, less masks. Fire that has no label cannot be known.
+@dataclass
+class FireFree:
+    """The images and videos in a source, less masks. Fire that has no label cannot be known."""
 
-    A dataset counts whether `source` is it, holds it or is a part of it.
-    """
-    top = source.resolve()
-    files = {top / path.relative_to(source): path for path in media_files(source)}
+    folder: Path  # that holds them
+    files: list[Path] = field(default_factory=list)
+    examples: dict[Path, Example] = field(default_factory=dict)  # of those that a dataset lists
+    unlisted: set[Path] = field(default_factory=set)  # those that lie in one, and are no part of it
+    unread: InputError | None = None  # what is wrong with labels whose classes are not fire
+
+    @classmethod
+    def find(cls, source: Path) -> "FireFree":
+        """A dataset counts whether `source` is it, describes it, holds it or is a part of it."""
+        if source.is_file() and is_dataset(source):
+            return cls._described(source)
+        top, found = source.resolve(), cls(source if source.is_dir() else source.parent)
+        files = {top / path.relative_to(source): path for path in media_files(source)}
+        below = _by_folder(files)
+        _refuse_ours(source, below)
+
+        labels_of, masks = cache(_labels_of), set[Path]()
+        settled = {path for folder in filter(is_run_folder, below) for path in below[folder]}
+        doubts, datasets = list[tuple[Path, InputError, list[Path]]](), set[Path]()
+        # The innermost come first, as a folder that only holds datasets lacks their class names.
+        parts = [folder for folder in below if folder.is_relative_to(top)] or [top]
+        for part in sorted(parts, reverse=True):
+            for root in _roots(part):
+                left = [path for path in below.get(part, [part]) if path not in settled]
+                if not left or (labels := labels_of(root)) is None:
+                    continue
+                datasets.add(root)
+                if isinstance(labels, InputError):
+                    doubts.append((root, labels, left))
+                    continue
+                found.unread = found.unread or labels.unread
+                for path in left:
+                    if example := labels.examples.get(path.resolve()):
+                        _require_no_fire(source, files[path], example)
+                        found.examples[files[path]] = _with_split(example, labels.folder, top)
+                    elif _is_mask(path, root):
+                        masks.add(path)
+                    elif not labels.unread:
+                        continue
+                    settled.add(path)
+        holders = {folder for root in datasets for folder in root.parents}
+        for root, doubt, left in doubts:
+            if root not in holders and not settled.issuperset(left):
+                raise _refusal(source, f"its labels may be of fire ({doubt.template.rstrip('.')})")
+        if masks.issuperset(files):
+            raise _refusal(source, "it holds only masks")
+        found.files = [path for key, path in files.items() if key not in masks]
+        homes = {each.folder for each in map(labels_of, datasets) if isinstance(each, _Labels)}
+        inside = {files[path] for home in homes for path in below.get(home, ())}
+        found.unlisted = inside - found.examples.keys()
+        return found
+
+    @classmethod
+    def _described(cls, source: Path) -> "FireFree":
+        """The images that a COCO file, or a YOLO dataset's YAML or .data file, lists."""
+        dataset = Dataset.open(source, FIRE_OPTIONAL)
+        examples = {example.image: example for example in dataset.examples.values()}
+        _refuse_ours(source, _by_folder(path.resolve() for path in examples))
+        for path, example in examples.items():
+            _require_no_fire(source, path, example)
+        return cls(dataset.folder, sorted(examples), examples)
+
+
+@dataclass(frozen=True)
+class _Labels:
+    folder: Path
+    examples: Mapping[Path, Example]  # by image
+    unread: InputError | None = None
+
+
+def _by_folder(paths: Iterable[Path]) -> dict[Path, list[Path]]:
+    """Each file under every folder above it."""
     below = defaultdict(list)
-    for path in files:
+    for path in paths:
         for folder in path.parents:
             below[folder].append(path)
-    _refuse_ours(source, below)
+    return dict(below)
 
-    examples_of, settled, masks = cache(_examples_of), set[Path](), set[Path]()
-    doubts, datasets = list[tuple[Path, InputError, list[Path]]](), set[Path]()
-    # The innermost come first, since a folder that only holds datasets lacks their class names.
-    parts = [folder for folder in below if folder.is_relative_to(top)] or [top]
-    for part in sorted(parts, reverse=True):
-        for root in _roots(part):
-            left = [path for path in below.get(part, [part]) if path not in settled]
-            if not left or (found := examples_of(root)) is None:
-                continue
-            datasets.add(root)
-            if isinstance(found, NoFireClassError):
-                found = {path.resolve(): Example(path) for path in left if not _is_mask(path, root)}
-            if isinstance(found, InputError):
-                doubts.append((root, found, left))
-                continue
-            for path in left:
-                example = found.get(path.resolve())
-                if example and _shows_fire(example):
-                    raise _refusal(source, f"{files[path]} is labelled as fire")
-                if not example and _is_mask(path, root):
-                    masks.add(path)
-                if example or path in masks:
-                    settled.add(path)
-    holders = {folder for root in datasets for folder in root.parents}
-    for root, doubt, left in doubts:
-        if root not in holders and not settled.issuperset(left):
-            raise _refusal(source, f"its labels may be of fire ({str(doubt).rstrip('.')})")
-    if masks.issuperset(files):
-        raise _refusal(source, "it holds only masks")
-    return [path for key, path in files.items() if key not in masks]
+
+def _with_split(example: Example, folder: Path, top: Path) -> Example:
+    """Roboflow makes each split's folder a dataset of its own."""
+    split = SPLIT_NAMES.get(folder.name.casefold()) if top in folder.parents else None
+    return replace(example, split=example.split or split)
 
 
 def _refusal(source: Path, reason: str) -> InputError:
@@ -131,22 +179,37 @@ def _describes(path: Path) -> bool:
     return sign is not None and os.access(path, os.R_OK) and sign in path.read_bytes()
 
 
-def _examples_of(root: Path) -> dict[Path, Example] | InputError | None:
-    """A dataset's examples by image, or why it cannot be read, or None if it has no labels."""
+def _labels_of(root: Path) -> _Labels | InputError | None:
+    """A dataset's labels, or why it is unknown whether they are of fire, or None if it has none."""
     if not is_dataset(root):
         return None
     try:
-        examples = Dataset.open(root, unmasked=True).examples.values()
+        dataset = Dataset.open(root, FIRE_OPTIONAL, unmasked=True)
     except InputError as error:
-        if root.is_file() or isinstance(error, NoFireClassError):
+        if _names_no_fire(root):
+            return _Labels(root, {}, error)
+        if root.is_file():
             return error
         files = visible_files(root)
+        described = [path for path in files if _describes(path) and is_dataset(path)]
         # Masks name no class, but the same labels in another format beside them do.
-        named = [_examples_of(path) for path in files if _describes(path) and is_dataset(path)]
-        if named and all(isinstance(each, NoFireClassError) for each in named):
-            return named[0]
+        if described and all(map(_names_no_fire, described)):
+            only = _labels_of(described[0]) if len(described) == 1 else None
+            if isinstance(only, _Labels):
+                return replace(only, folder=root)
+            return _Labels(root, {}, error)
         return error if any(_is_label(p) or _is_mask(p, root) for p in files) else None
-    return {example.image.resolve(): example for example in examples}
+    examples = {example.image.resolve(): example for example in dataset.examples.values()}
+    return _Labels(dataset.folder.resolve(), examples)
+
+
+def _names_no_fire(source: Path) -> bool:
+    """Whether its classes are all other things. That can be known even if images are missing."""
+    try:
+        Dataset.open(source, unmasked=True)
+    except InputError as error:
+        return isinstance(error, NoFireClassError)
+    return False
 
 
 def _is_label(path: Path) -> bool:
@@ -158,8 +221,8 @@ def _is_mask(path: Path, root: Path) -> bool:
     return any(map(_LABEL_FOLDER.fullmatch, folders)) or bool(_MASK_STEM.fullmatch(path.stem))
 
 
-def _shows_fire(example: Example) -> bool:
-    if not example.label:
-        return False
-    with opened(example.image, header_only=True) as image:
-        return bool(example.label.read(image.size).fires)
+def _require_no_fire(source: Path, path: Path, example: Example) -> None:
+    if example.label and FIRE in example.classes.names:
+        with opened(example.image, header_only=True) as image:
+            if example.label.read(image.size).fires:
+                raise _refusal(source, f"{path} is labelled as fire")

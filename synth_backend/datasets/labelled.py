@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, named
 from ..provenance import RealFire
 from ..storage.media import named_files
+from .class_list import ClassList
 from .example import Example
 from .exported import EXPORT, as_exported
 from .formats.coco import coco_files, read_coco
@@ -15,7 +17,8 @@ from .formats.labelme import labelme_files, read_labelme
 from .formats.listing import Listing, folded
 from .formats.mask_folders import images_and_masks, read_masked
 from .formats.masks import MaskFile
-from .formats.own import read_own
+from .formats.own import Row, read_own
+from .formats.ultralytics import is_run_folder
 from .formats.voc import read_voc, voc_files
 from .formats.voc_masks import CLASSES, OBJECTS
 from .formats.yolo_folders import hints_at_yolo, read_yolo, yolo_files
@@ -68,6 +71,15 @@ class Dataset:
             return _gathered(*read_yolo(listing, fire_class))
         readers = {_COCO: read_coco, _VOC: read_voc, _LABELME: read_labelme}
         return _gathered(source, readers[kind](listing, fire_class))
+
+    @cached_property
+    def class_list(self) -> ClassList:
+        return ClassList.merged(example.classes for example in self.examples.values())
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Those that it labels. Any other is unknown in its pictures, and not absent."""
+        return tuple(dict.fromkeys(self.class_list.names))
 
     def require_outlines(self) -> None:
         """Refuse boxes, and damaged label files, now and not in the middle of a job."""
@@ -124,7 +136,7 @@ def _only_format(source: Path) -> tuple[Listing, str]:
         up for home in {path.parent for path in listing.files} for up in (home, *home.parents)
     }
     below = (folder for folder in folders if len(folder.parts) > len(source.parts))
-    made = [folder for folder in below if EXPORT.marks(folder) or DATASET.marks(folder)]
+    made = [up for up in below if EXPORT.marks(up) or DATASET.marks(up) or is_run_folder(up)]
     for files in dict.fromkeys((listing.without(made), listing)):
         found = {kind: shown[0] for kind, signs in _SIGNS.items() if (shown := signs(files))}
         if DATASET.marks(source) and not _is_predictions(source):
@@ -142,7 +154,8 @@ def _only_format(source: Path) -> tuple[Listing, str]:
     if listing is not whole:
         raise InputError(
             f"the masks in {source} were written by `predict`, so they are not the truth; "
-            "give them to `evaluate --predictions`, or check them and copy them to a new folder."
+            f"give them to `evaluate` as {named('predictions')}, "
+            "or check them and copy them to a new folder."
         )
     raise InputError(
         f"{source} is not a dataset: it needs images with masks, COCO JSON, YOLO or Darknet "
@@ -169,7 +182,7 @@ def _gathered(folder: Path, found: list[Example]) -> Dataset:
 def _own(listing: Listing, fire_class: Collection[str], unmasked: bool) -> Dataset:
     record, rows, guessed = DatasetRecord.read(listing.root), {}, 0
     for row in manifest_rows(listing.root):
-        rows[row["id"]] = (row["split"], tuple(row["sources"]))
+        rows[row["id"]] = Row.of(row, record)
         guessed += row.get("mask") == "guessed"
     examples = read_own(listing, record, rows, fire_class, unmasked)
     real_fire = record.real_fire

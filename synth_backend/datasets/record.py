@@ -11,6 +11,7 @@ from ..provenance import RealFire
 from ..storage.origins import origin
 from ..storage.output import OutputFormat
 from .annotation import Size
+from .class_list import ClassList
 
 PARTS = ("images", "masks", "instances", "smoke")  # a sample has a file in each
 
@@ -90,7 +91,7 @@ class DatasetRecord:
     paste: PasteJob | None  # of stills and videos
     timing: Timing | None  # of a video
     recipe: Mapping[str, Any] | None  # of a video; each still has its own in the manifest
-    object_classes: tuple[str, ...]  # of the labels that its backgrounds had, in their order
+    object_classes: ClassList | None  # of the labels that its backgrounds had
     inputs: Mapping[str, str]  # paths from the folder
     job: Mapping[str, Any]  # as stored, for a job that carries on from this one
 
@@ -99,7 +100,7 @@ class DatasetRecord:
         stored = DATASET.read(folder)
         try:
             job = stored.get("job", {})
-            kind = Kind.of(job)
+            kind, objects = Kind.of(job), job.get("objects")
             return cls(
                 folder=folder,
                 kind=kind,
@@ -110,7 +111,7 @@ class DatasetRecord:
                 paste=PasteJob.of(job) if kind in (Kind.STILLS, Kind.VIDEO) else None,
                 timing=Timing(**job["video"]) if kind is Kind.VIDEO else None,
                 recipe=stored.get("recipe"),
-                object_classes=tuple(job.get("object_classes", ())),
+                object_classes=objects and ClassList.parse(objects),
                 inputs=dict(stored.get("inputs", {})),
                 job=job,
             )

@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import imagehash
 import numpy as np
-from PIL import Image
 
 from ..compose.dice import Dice
 from ..datasets.annotation import grouped
 from ..datasets.example import Example
 from ..datasets.labelled import Dataset
-from ..datasets.splits import TEST, TRAIN
+from ..datasets.splits import TEST, TRAIN, fingerprint
 from ..datasets.splitting import split_up
 from ..errors import InputError
 from ..resizing import resized, resized_mask, scaled_to, size_of
@@ -45,7 +43,7 @@ class PhotoPairs:
         kept, hashes = list[Example](), np.zeros((len(dataset.examples), 64), bool)
         for example in split_up([e for e in dataset.examples.values() if e.split != TEST]):
             image, mask = _shrunk(example, side)
-            bits = imagehash.phash(Image.fromarray(image)).hash.ravel()
+            bits = np.unpackbits(np.frombuffer(fingerprint(image)[0].to_bytes(8), np.uint8))
             new = ((hashes[: len(kept)] != bits).sum(axis=1) > _NEAR_BITS).all()
             if new and 0 < _hole(mask).mean() <= _MOST_HOLE:
                 hashes[len(kept)] = bits

@@ -3,23 +3,19 @@
 import io
 import math
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
-from pillow_heif import register_heif_opener
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from pillow_heif import HeifImageFile, is_supported
 
 from ..limits import MAX_PIXELS
 from .colour_spaces import profile_transform
 from .decoding import UndecodableError
 from .files import write_bytes
-
-register_heif_opener()
-warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # `opened` has its own limit
 
 _JPEG_END = b"\xff\xd9"
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, struct.error)
@@ -54,7 +50,12 @@ def opened(
 
 
 def _header(data: bytes, shortest: int | None = None) -> Image.Image:
-    image = Image.open(io.BytesIO(data))
+    try:
+        image = Image.open(io.BytesIO(data))
+    except UnidentifiedImageError:
+        if not is_supported(data):
+            raise
+        image = HeifImageFile(io.BytesIO(data))  # to register it would change the host's Pillow
     if math.prod(image.size) > MAX_PIXELS:
         raise Image.DecompressionBombError
     if shortest:
@@ -73,6 +74,18 @@ def _without_end_marker(data: bytes, shortest: int | None) -> Image.Image:
     return ended
 
 
+def upright_size(path: Path) -> tuple[int, int]:
+    """The width and height as it is shown. A JPEG is not decoded for that."""
+    with opened(path, header_only=True) as image:
+        if image.format in ("JPEG", "MPO"):
+            with suppress(*_DAMAGE):
+                if image.getexif().get(ExifTags.Base.Orientation) in range(5, 9):
+                    return image.height, image.width
+            return image.size
+    with opened(path) as image:
+        return image.size
+
+
 def read_values(path: Path) -> np.ndarray:
     """(H, W, 3) uint8 of a picture that holds numbers, to which no colour profile applies."""
     with opened(path) as image:
@@ -81,7 +94,10 @@ def read_values(path: Path) -> np.ndarray:
 
 def eight_bit(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        values = np.asarray(image)
+        # A TIFF of 32-bit integers is how NumPy's default type saves 8-bit values.
+        small = image.mode == "I" and image.format == "TIFF" and values.max() <= 255
+        return Image.fromarray((values.clip(0) if small else values >> 8).astype(np.uint8))
     if _holds_fractions(image):  # which Pillow would round to black
         return Image.fromarray(np.rint(np.asarray(image) * 255).astype(np.uint8))
     return image

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, named
 from .hashes import content_hash, file_hash
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ JOURNAL = ".journal"
 UNKNOWN = "?"  # the file is from before there were ledgers, and may have been changed since
 DISCARDED = "-"  # the job itself deletes it
 
-_KEPT_OLD = "Kept %s, which you changed or an older flamesynth wrote; --overwrite makes it anew."
+_KEPT_OLD = "Kept %s, which you changed or an older flamesynth wrote; overwriting makes it anew."
 _MACHINE = content_hash(platform.node().encode())[:8]
 
 
@@ -97,4 +97,4 @@ class Journal:
 def in_the_way(path: Path, changed: bool, others: int = 0) -> InputError:
     what = "has been changed since it was written" if changed else "was not made by this command"
     more = f" (the same goes for {others:,} more)" if others else ""
-    return InputError(f"{path} {what}{more}; move it away, or choose another --out.")
+    return InputError(f"{path} {what}{more}; move it away, or choose another {named('out')}.")

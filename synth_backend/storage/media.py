@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 
 # Pillow recognises these formats, but has no decoder for them or runs another program.
 _UNREAD = ("BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF")
-IMAGE_SUFFIXES = tuple(
+_HEIF = (".heic", ".heics", ".heif", ".heifs", ".hif")
+IMAGE_SUFFIXES = _HEIF + tuple(
     suffix
     for suffix, kind in Image.registered_extensions().items()
     if kind in (*Image.OPEN, "MPO") and kind not in _UNREAD

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import DivergedError, InputError
+from ..errors import DivergedError, InputError, named
 from .files import PARTIAL, read_versioned, visible_files, write_json
 from .journal import DISCARDED, UNKNOWN, Journal, in_the_way
 from .ledger import Entries, Ledger
@@ -97,9 +97,9 @@ def claimed(
     shard is done in a folder. The marker also stores `notes`, which may differ on a resume.
     """
     if not 0 <= shard[0] < shard[1]:
-        raise InputError(f"--shard is {shard[0]}/{shard[1]}; I/N needs I from 0 to N - 1.")
+        raise InputError(f"{named('shard')} is {shard[0]}/{shard[1]}; I/N needs I from 0 to N - 1.")
     if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file; --out needs a folder.")
+        raise InputError(f"{out} is a file; {named('out')} needs a folder.")
     record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
     record = json.loads(json.dumps({**record, "names": names} if names else record))
     claim = _Claim(out, kind, record, shard, finished)
@@ -132,14 +132,18 @@ class _Claim:
         out, pattern = self.out.resolve(), self.kind.pattern(self.record)
         for source in inputs:
             if out.is_relative_to(source.resolve()):
-                raise InputError(f"{self.out} lies in the input {source}; choose another --out.")
+                raise InputError(
+                    f"{self.out} lies in the input {source}; choose another {named('out')}."
+                )
             if not source.resolve().is_relative_to(out):
                 continue
             part = source.resolve().relative_to(out)
             samples = (f"{part.as_posix()}/0000000.{end}" for end in ("jpg", "png", "txt"))
             ours = (Path(name).is_relative_to(part) for name in self.kind.written(self.out))
             if any(map(pattern.fullmatch, samples)) or any(ours):
-                raise InputError(f"the input {source} is part of {self.out}; choose another --out.")
+                raise InputError(
+                    f"the input {source} is part of {self.out}; choose another {named('out')}."
+                )
 
     def folder(self, overwrite: bool) -> Path:
         """Where the job is to be done, if it may be."""
@@ -149,7 +153,10 @@ class _Claim:
         if not (out / kind.marker).exists():
             self._require_room(())
             if visible_files(out) and not overwrite:
-                raise InputError(f"{out} is not empty; choose another --out, or add --overwrite.")
+                raise InputError(
+                    f"{out} is not empty; choose another {named('out')}, "
+                    f"or add {named('overwrite', True)}."
+                )
             Ledger(out, kind.name).forget()  # the user may have emptied it of all that shows
             if kind.marks(staging):
                 shutil.rmtree(staging)
@@ -160,7 +167,7 @@ class _Claim:
         if changed and not overwrite:
             raise InputError(
                 f"{out} holds a different job (other {', '.join(changed)}); "
-                "choose another --out, or add --overwrite."
+                f"choose another {named('out')}, or add {named('overwrite', True)}."
             )
         # A shard joins the others of its job, even if each of them was told to overwrite.
         if not (changed or (overwrite and (self.shard == _WHOLE or self.finished(out)))):
@@ -198,8 +205,8 @@ class _Claim:
                 log.warning("%s keeps its earlier result until every shard is done.", self.out)
         elif items := [name for name in missing if self.kind.is_item(name, self.record)]:
             raise InputError(
-                f"{folder} is missing {_some(items)}; copy it again, or add --overwrite to make it "
-                "again."
+                f"{folder} is missing {_some(items)}; copy it again, "
+                f"or add {named('overwrite', True)} to make it again."
             )
         elif folder != self.out:
             self._move_in(folder)

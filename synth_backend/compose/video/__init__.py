@@ -10,6 +10,7 @@ from ...datasets.backgrounds import Backgrounds
 from ...datasets.formats.own import write_video_dataset
 from ...datasets.record import DATASET, Timing
 from ...datasets.splits import TRAIN
+from ...defaults import BLEND, GROWTH_SECONDS, SEED, STILL_SECONDS
 from ...errors import InputError, named, require_range
 from ...flames.library import read_library
 from ...limits import MAX_SECONDS
@@ -25,8 +26,7 @@ from ..site import Site
 from ..stream import Stream
 from .timeline import frames
 
-_STILL_SECONDS, _STILL_RATE = 10.0, 25.0
-_GROWTH = 3.0  # seconds
+_STILL_RATE = 25.0
 _PROBES = 5  # frames
 _OFF = ("negatives", "another_fire", "another_flame", "distant", "close_up")
 _ONE_FIRE = {"fire": dict.fromkeys(_OFF, 0)}
@@ -41,11 +41,11 @@ def paste_video(
     ignite_at: float | None = None,
     growth: float | None = None,
     size: tuple[int, int] | None = None,
-    blend: str = "physical",
+    blend: str = BLEND,
     config: PasteConfig | None = None,
     site: Site | None = None,
     placer: Placer | None = None,
-    seed: int = 0,
+    seed: int = SEED,
     overwrite: bool = False,
     progress: Progress = console_progress,
 ) -> Path:
@@ -63,13 +63,13 @@ def paste_video(
         raise InputError(
             f"{named('growth')} needs {named('ignite_at')}; without it the fire is already burning."
         )
-    growth = (0 if ignite_at is None else _GROWTH) if growth is None else growth
+    growth = (0 if ignite_at is None else GROWTH_SECONDS) if growth is None else growth
     footage, clips = Backgrounds.scan(backgrounds), read_library(flames)
     if not footage.video and len(footage.ids) > 1:
         raise InputError(f"a video needs one image or one video, and {backgrounds} holds several.")
     rate = footage.video.frame_rate if footage.video else _STILL_RATE
     if seconds is None:
-        seconds = footage.video.duration if footage.video else _STILL_SECONDS
+        seconds = footage.video.duration if footage.video else STILL_SECONDS
     require_range(named("seconds"), seconds, 1 / rate, MAX_SECONDS)
     require_range(named("growth"), growth, 0, 3600)
     count = round(seconds * rate)

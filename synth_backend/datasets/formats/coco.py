@@ -12,8 +12,9 @@ from typing import Any
 from ...errors import InputError
 from ...storage.files import read_text, write_bytes
 from ...storage.hashes import content_hash
-from ..annotation import Annotation, Instance, Size
-from ..classes import fire_classes
+from ..annotation import FIRE, Annotation, Instance, Size
+from ..class_list import ClassList
+from ..classes import class_names, fire_classes
 from ..example import Example, named_split
 from ..splits import SPLITS
 from .exporter import Exporter, Item, Objects
@@ -26,13 +27,14 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class CocoLabel:
-    """The fire annotations of one image."""
+    """Annotations of one image: those of flame, or those of the other classes."""
 
     source: Path
     image_id: Any
     entries: tuple[Mapping[str, Any], ...]
     size: Size | None = None  # that the coordinates refer to, if the file says
     names: Mapping[str, str] = field(default_factory=dict)  # of the file's categories, by id
+    class_names: Mapping[str, str] = field(default_factory=dict)  # by id; none if all are flame
 
     def __str__(self) -> str:
         return f"image {self.image_id} of {self.source}"
@@ -40,8 +42,19 @@ class CocoLabel:
     def read(self, size: Size) -> Annotation:
         size = self.size or size
         with understood(self, "COCO"):
-            fires = [replace(_fire(each, size), ignored=_is_crowd(each)) for each in self.entries]
-        return Annotation(size, [fire for fire in fires if fire.box[2] > 0 and fire.box[3] > 0])
+            found = [
+                replace(
+                    _instance(each, size),
+                    ignored=_is_crowd(each),
+                    class_name=self.class_names.get(str(each.get("category_id")), FIRE),
+                )
+                for each in self.entries
+            ]
+        return Annotation(size, [each for each in found if min(each.box[2:]) > 0])
+
+    @property
+    def keypoints(self) -> bool:
+        return any(each.get("keypoints") for each in self.entries)
 
     def digest(self) -> str:
         return content_hash(repr(self.entries).encode())
@@ -79,14 +92,20 @@ def _examples(
         if isinstance(stored, dict) and "shapes" in stored:
             raise InputError(f"{path} is the LabelMe file of one image; give its folder.")
         entries = stored if isinstance(stored, list) else stored["annotations"]
-        if any(entry.get("score") is not None for entry in entries):
+        scores = {number(e["score"], "score") for e in entries if e.get("score") is not None}
+        # Some labelling tools give every annotation a score of 1.
+        if scores - {1} or (scores and isinstance(stored, list)):
             raise detector_output(path, "a `score` on its annotations")
         if isinstance(stored, list):
             raise ValueError("it is a list, with no `images` and `annotations`")
         names = _names(entries, _categories(stored))
-        labels = _labels(stored, path, names, fire_classes(names, fire_class, path))
-    if entries and not any(label.entries for label in labels.values()):
-        log.warning("%s has annotations, but none of flame's class; see --fire-class.", path)
+        flames = fire_classes(names, fire_class, path)
+        labels, called = _labels(stored, path, names, flames), class_names(names, flames)
+        others = _by_image(entries, names.keys() - flames)
+    if entries and flames and not any(label.entries for label in labels.values()):
+        log.warning(
+            "%s has annotations, but none of flame's class; check which class is chosen.", path
+        )
     part = path.stem.rpartition("_")[2]  # instances_train2017.json goes with train2017/
     bases = [path.parent, root]
     if listing.folders(path)[-1:] == ["annotations"]:
@@ -98,7 +117,22 @@ def _examples(
     images = {name: _image(name, folders, listing) for name in labels}
     missing = [name for name, image in images.items() if not image]
     require_whole(path, "images", missing, len(images), "delete their entries from that file")
-    return [Example(image, labels[name], split) for name, image in images.items() if image]
+    classes = _class_list(called)
+
+    def example(image: Path, label: CocoLabel) -> Example:
+        rest = tuple(others.get(str(label.image_id), ()))
+        other = (replace(label, entries=rest, class_names=called),) if rest else ()
+        return Example(image, label, split, classes=classes, others=other)
+
+    return [example(image, labels[name]) for name, image in images.items() if image]
+
+
+def _class_list(called: Mapping[str, str]) -> ClassList:
+    """In the order of their ids, if those are numbers."""
+    if not (called and all(map(str.isdecimal, called))):
+        return ClassList.of(called.values())
+    ids = sorted(called, key=int)
+    return ClassList(tuple(called[key] for key in ids), tuple(map(int, ids)))
 
 
 def _image(name: str, folders: list[Path], listing: Listing) -> Path | None:
@@ -187,7 +221,7 @@ def _is_crowd(entry: Mapping[str, Any]) -> bool:
     return bool(number(entry.get("iscrowd") or 0, "iscrowd")) and not painted
 
 
-def _fire(entry: Mapping[str, Any], size: Size) -> Instance:
+def _instance(entry: Mapping[str, Any], size: Size) -> Instance:
     score = 1.0 if entry.get("score") is None else number(entry["score"], "score")
     shape = entry.get("segmentation")
     if isinstance(shape, dict) and shape:
@@ -205,12 +239,12 @@ def _fire(entry: Mapping[str, Any], size: Size) -> Instance:
         raise ValueError(f"`bbox` is {entry['bbox']}, and must be x, y, width and height")
     if max(box) < 1 and min(box[2:]) > 0:
         raise ValueError(f"`bbox` is {entry['bbox']}, and must be in pixels, not fractions")
-    fire = Instance((box[0], box[1], box[2], box[3]), None, score)
+    upright = Instance((box[0], box[1], box[2], box[3]), None, score)
     attributes = entry.get("attributes")
     degrees = attributes.get("rotation") if isinstance(attributes, dict) else None  # CVAT's
     if entry.get("rotation") or entry.get("angle"):
         raise ValueError("an annotation has `rotation` or `angle`, on whose unit tools differ")
-    return fire.turned(number(degrees, "rotation")) if degrees else fire
+    return upright.turned(number(degrees, "rotation")) if degrees else upright
 
 
 def _polygons(shape: Any) -> list[Any]:
@@ -229,7 +263,8 @@ class CocoExporter(Exporter):
         return self.out / "images" / f"{item.stem}{item.suffix}"
 
     def write(self, item: Item, objects: Objects) -> Any:
-        return [coco_entry(shape, item.size, 0, 0, kind + 1) for kind, shape in objects]
+        ids = self.classes.category_ids
+        return [coco_entry(shape, item.size, 0, 0, ids[kind]) for kind, shape in objects]
 
     def finish(self, written: Sequence[tuple[Item, Any]]) -> None:
         # Detectors report an image with a numeric stem under that number.
@@ -238,7 +273,10 @@ class CocoExporter(Exporter):
             int(stem) for stem in stems if stem.isascii() and stem.isdigit() and len(stem) < 10
         ]
         ids = numbers if len(set(numbers)) == len(stems) else range(1, len(stems) + 1)
-        categories = [{"id": n, "name": name} for n, name in enumerate(self.classes, start=1)]
+        categories = [
+            {"id": n, "name": name}
+            for n, name in zip(self.classes.category_ids, self.classes.names, strict=True)
+        ]
         counter = count(1)
         for split in SPLITS:
             images, annotations = [], []
@@ -263,6 +301,8 @@ class CocoExporter(Exporter):
 
 class CocoPolygonExporter(CocoExporter):
     needs_outlines = True
+    boxes_become = "rectangles"
 
     def write(self, item: Item, objects: Objects) -> Any:
-        return [coco_polygon_entry(shape, kind + 1) for kind, shape in objects]
+        ids = self.classes.category_ids
+        return [coco_polygon_entry(shape, ids[kind]) for kind, shape in objects]

@@ -1,11 +1,13 @@
 """What every format's writer does."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 from ..annotation import Instance, Size
+from ..class_list import ClassList
 from ..splits import VALIDATION
 
 Objects = Sequence[tuple[int, Instance]]  # each with its class, counted from 0
@@ -22,9 +24,11 @@ class Item:
 @dataclass(frozen=True)
 class Exporter:
     out: Path
-    classes: Sequence[str]
+    classes: ClassList
     only_jpeg: ClassVar[bool] = False
-    needs_outlines: ClassVar[bool] = False
+    needs_outlines: ClassVar[bool] = False  # of flame
+    boxes_become: ClassVar[str] = ""  # what it makes of any other class's box, if not just a box
+    most_classes: ClassVar[float] = math.inf
 
     @staticmethod
     def caveat(splits: Collection[str]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, named
 from ...limits import MAX_PIXELS
 from ..annotation import Size
 
@@ -53,5 +53,5 @@ def stated_size(width: Any, height: Any, fields: tuple[str, str]) -> Size | None
 def detector_output(what: object, field: str) -> InputError:
     return InputError(
         f"{what} has {field}, so it is a detector's output and not the truth; give it to "
-        "`evaluate --predictions`, or check the labels and remove the confidences."
+        f"`evaluate` as {named('predictions')}, or check the labels and remove the confidences."
     )

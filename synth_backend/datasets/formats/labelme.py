@@ -6,7 +6,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -15,8 +15,9 @@ from PIL import Image, ImageDraw
 
 from ...storage.files import read_text
 from ...storage.hashes import content_hash
-from ..annotation import Annotation, Instance, Size
-from ..classes import fire_names
+from ..annotation import FIRE, Annotation, Instance, Size
+from ..class_list import ClassList
+from ..classes import class_names, fire_names
 from ..example import Example, named_split
 from .fields import detector_output, numbers, stated_size, understood
 from .listing import Listing, require_whole, warn_left_out
@@ -34,8 +35,9 @@ Shape = Mapping[str, Any]
 @dataclass(frozen=True)
 class LabelMeLabel:
     path: Path
-    shapes: tuple[Shape, ...]  # of flame
+    shapes: tuple[Shape, ...]  # those of flame, or those of the other classes
     size: Size | None  # that the coordinates refer to, if the file says
+    class_names: Mapping[str, str] = field(default_factory=dict)  # by label; none for flame
 
     def __str__(self) -> str:
         return str(self.path)
@@ -46,11 +48,11 @@ class LabelMeLabel:
             for number, shape in enumerate(self.shapes):
                 group = shape.get("group_id")
                 key = number if group is None else (str(shape["label"]).casefold(), str(group))
-                groups[key].append(
+                groups[self.class_names.get(str(shape["label"]), FIRE), key].append(
                     replace(_part(shape, size), ignored=bool(shape.get("difficult")))
                 )
-        fires = (_joined(parts, size) for parts in groups.values())
-        return Annotation(size, [fire for fire in fires if fire.box[2] > 0 and fire.box[3] > 0])
+        found = (replace(_joined(parts, size), class_name=n) for (n, _), parts in groups.items())
+        return Annotation(size, [each for each in found if min(each.box[2:]) > 0])
 
     def digest(self) -> str:
         return content_hash(repr((self.shapes, self.size)).encode())
@@ -83,16 +85,17 @@ def read_labelme(listing: Listing, fire_class: Collection[str]) -> list[Example]
     total = len(files) + len(missing)
     require_whole(listing.root, "images", missing, total, "delete their JSON files")
     warn_left_out({*listing.images} - {file[1] for file in files}, "they have no JSON file")
-    names = (name for _, _, shapes, _ in files for name, _ in shapes)
+    names = sorted({name for _, _, shapes, _ in files for name, _ in shapes})
     flames = fire_names(names, fire_class, listing.root)
-    return [
-        Example(
-            image,
-            LabelMeLabel(path, tuple(shape for name, shape in shapes if name in flames), size),
-            named_split(*listing.folders(path)),
-        )
-        for path, image, shapes, size in files
-    ]
+    called = class_names({name: name for name in names}, flames)
+    classes, examples = ClassList.of(dict.fromkeys(called.values())), []
+    for path, image, shapes, size in files:
+        label = LabelMeLabel(path, tuple(shape for name, shape in shapes if name in flames), size)
+        rest = tuple(shape for name, shape in shapes if name not in flames)
+        others = (LabelMeLabel(path, rest, size, called),) if rest else ()
+        split = named_split(*listing.folders(path))
+        examples.append(Example(image, label, split, classes=classes, others=others))
+    return examples
 
 
 def _is_labelme(path: Path) -> bool:
@@ -147,7 +150,7 @@ def _painted(text: Any) -> Image.Image:
 
 
 def _joined(parts: list[Instance], size: Size) -> Instance:
-    """The shapes of one group are one fire. A box around its outlines adds nothing to them."""
+    """The shapes of one group are one instance. A box around its outlines adds nothing to them."""
     if len(parts) == 1:
         return parts[0]
     if outlines := [part for part in parts if part.pixels is not None]:

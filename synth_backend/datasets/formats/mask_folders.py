@@ -6,9 +6,11 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...storage.media import named_files
-from ..example import SPLIT_NAMES, Example
+from ..annotation import FIRE, SMOKE
+from ..class_list import ClassList
+from ..example import SPLIT_NAMES, Example, Label
 from .listing import Listing, folded, require_whole
-from .masks import mask_files
+from .masks import MaskFile, OtherValues, SmokeMask, mask_files
 
 MASK_SUFFIXES = ("_mask", "_gt")
 
@@ -75,6 +77,18 @@ def split_of(name: str) -> str | None:
     return SPLIT_NAMES.get(top) if below else None
 
 
+def masked_example(name: str, image: Path, label: MaskFile | None, smoke: Path | None) -> Example:
+    """Without a mask of smoke, that class is not labelled in the image."""
+    names, others = [FIRE], list[Label]()
+    if smoke:
+        names.append(SMOKE)
+        others.append(SmokeMask(smoke))
+    if label and label.other_values:
+        names += label.other_values
+        others.append(OtherValues(label.path, label.other_values))
+    return Example(image, label, split_of(name), classes=ClassList.of(names), others=tuple(others))
+
+
 def read_masked(
     listing: Listing, fire_class: Collection[str], unmasked: bool
 ) -> dict[str, Example]:
@@ -85,5 +99,11 @@ def read_masked(
         require_masks(images, found)
     lost = [f"the one for {path}" for path in sorted({*masks.values()} - {*found.values()})]
     require_whole(listing.root, "images", lost, len(images) + len(lost), "delete their masks")
+    # Where masks lie beside their images, a folder of this name may hold more of both.
+    own = {*images.values()}
+    smoke = {name: path for name, path in named_below(listing, SMOKE).items() if path not in own}
     labels = mask_files(found, fire_class)
-    return {name: Example(path, labels.get(name), split_of(name)) for name, path in images.items()}
+    return {
+        name: masked_example(name, path, labels.get(name), smoke.get(name))
+        for name, path in images.items()
+    }

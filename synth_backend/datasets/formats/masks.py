@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ...errors import InputError
+from ...errors import InputError, named
 from ...resizing import resized_mask, size_of
 from ...storage.hashes import file_hash
 from ...storage.images import opened, read_values
-from ..annotation import Annotation, Size
+from ..annotation import SMOKE, Annotation, Size, instances_in
 from ..classes import is_fire, require_known
 
 _MOST_CLASSES = 16  # more levels than this are a soft edge, not classes
@@ -30,6 +30,7 @@ class MaskFile:
     instances: Path | None = None
     chances: bool = False  # whether its levels are a probability
     joined: Path | None = None  # the mask of a second class that counts as flame
+    other_values: tuple[str, ...] = ()  # that masks of its set hold, and that are not flame
 
     def __str__(self) -> str:
         return str(self.path)
@@ -50,6 +51,40 @@ class MaskFile:
     def digest(self) -> str:
         paths = filter(None, (self.path, self.joined))
         return "".join((*map(file_hash, paths), *self.fire_class))
+
+
+@dataclass(frozen=True)
+class SmokeMask:
+    path: Path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def read(self, size: Size) -> Annotation:
+        mask = read_mask(self.path)
+        return Annotation(size_of(mask), instances_in(mask, SMOKE))
+
+    def digest(self) -> str:
+        return file_hash(self.path)
+
+
+@dataclass(frozen=True)
+class OtherValues:
+    """The classes in a mask that are not flame. Each is named by its value."""
+
+    path: Path
+    values: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def read(self, size: Size) -> Annotation:
+        _, classes = _classes(self.path)
+        parts = (instances_in(classes[name], name) for name in self.values if name in classes)
+        return Annotation(size_of(classes[""]), [each for part in parts for each in part])
+
+    def digest(self) -> str:
+        return ""  # the file is flame's label too
 
 
 def read_mask(path: Path, fire_class: Collection[str] = ()) -> np.ndarray:
@@ -94,13 +129,14 @@ def mask_files(
         holders = [*dict.fromkeys(map(str, names.values()))]
         if len(names) > 1 and (len(holders) < len(names) or not names.keys() <= _ON):
             raise _ambiguous(" and ".join(holders) + (" hold" if holders[1:] else " holds"), names)
-    return {name: MaskFile(path, chosen) for name, path in paths.items()}
+    rest = tuple(sorted(every - _spelled(chosen))) if chosen else ()
+    return {name: MaskFile(path, chosen, other_values=rest) for name, path in paths.items()}
 
 
 def _ambiguous(subject: str, names: Iterable[str]) -> InputError:
     return InputError(
         f"{subject} more than one foreground value ({' and '.join(names)}); "
-        "choose flame's with --fire-class."
+        f"choose flame's with {named('fire_class')}."
     )
 
 

@@ -10,28 +10,40 @@ from ..annotation import Instance, Size
 
 
 def coco_entry(
-    fire: Instance, size: Size, number: int, image: int, category: int
+    instance: Instance, size: Size, number: int, image: int, category: int
 ) -> dict[str, Any]:
-    """COCO's annotation of one fire in a picture of (width, height), with compressed RLE."""
-    entry = {"id": number, "image_id": image, "category_id": category, "iscrowd": int(fire.ignored)}
-    if fire.pixels is None:
-        return {**entry, "bbox": list(fire.box), "area": fire.box[2] * fire.box[3]}
+    """COCO's annotation of one instance in a picture of (width, height), with compressed RLE."""
+    entry = {
+        "id": number,
+        "image_id": image,
+        "category_id": category,
+        "iscrowd": int(instance.ignored),
+    }
+    if instance.pixels is None:
+        return {**entry, "bbox": list(instance.box), "area": instance.box[2] * instance.box[3]}
     mask = np.zeros(size[::-1], np.uint8, order="F")
-    fire.paint(mask, 1)
+    instance.paint(mask, 1)
     runs = {"size": list(size[::-1]), "counts": coco_masks.encode(mask)["counts"].decode()}
-    return {**entry, "bbox": list(fire.box), "area": int(fire.pixels.sum()), "segmentation": runs}
+    return {
+        **entry,
+        "bbox": list(instance.box),
+        "area": int(instance.pixels.sum()),
+        "segmentation": runs,
+    }
 
 
-def coco_polygon_entry(fire: Instance, category: int) -> dict[str, Any]:
+def coco_polygon_entry(instance: Instance, category: int) -> dict[str, Any]:
     """As `coco_entry`, with no ids yet, and with one polygon for readers that take no RLE."""
-    assert fire.pixels is not None
-    entry = {"category_id": category, "iscrowd": int(fire.ignored), "bbox": list(fire.box)}
-    outline = polygon(fire).ravel().tolist()
-    return {**entry, "area": int(fire.pixels.sum()), "segmentation": [outline]}
+    entry = {"category_id": category, "iscrowd": int(instance.ignored), "bbox": list(instance.box)}
+    outline = polygon(instance).ravel().tolist()
+    area = (
+        instance.box[2] * instance.box[3] if instance.pixels is None else int(instance.pixels.sum())
+    )
+    return {**entry, "area": area, "segmentation": [outline]}
 
 
 def rasterised(shape: Any, size: Size, score: float = 1.0) -> Instance:
-    """The fire of a COCO segmentation: RLE, or a list of polygons as x, y, x, y in pixels."""
+    """The instance of a COCO segmentation: RLE, or a list of polygons as x, y, x, y in pixels."""
     width, height = size
     if isinstance(shape, dict):
         shape = {**shape, "size": [int(side) for side in shape["size"]]}
@@ -49,20 +61,23 @@ def rasterised(shape: Any, size: Size, score: float = 1.0) -> Instance:
     mask = np.zeros((height, width), bool)
     if areas:
         mask = coco_masks.decode(coco_masks.merge(coco_masks.frPyObjects(areas, height, width))) > 0
-    if not mask.any():  # too thin to cover a pixel's centre, but still a fire
+    if not mask.any():  # too thin to cover a pixel's centre, but still there
         x, y = np.clip(np.concatenate(corners), 0, (width - 1, height - 1)).astype(int).T
         mask[y, x] = True
     return Instance.of(mask, score)
 
 
-def polygon(fire: Instance) -> np.ndarray:
+def polygon(instance: Instance) -> np.ndarray:
     """(N, 2) corners of one outline, which reaches holes and loose parts by lines of no width.
 
     It runs a quarter of a pixel inside the edge. Readers that test pixel centres and readers that
     truncate the corners then fill the same pixels, and a single pixel still has four corners.
+    An instance that is only a box gives that rectangle.
     """
-    assert fire.pixels is not None
-    doubled = fire.pixels.view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+    if instance.pixels is None:
+        x, y, width, height = instance.box
+        return np.array([(x, y), (x + width, y), (x + width, y + height), (x, y + height)])
+    doubled = instance.pixels.view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
     contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     outline, *others = sorted((each[:, 0] for each in contours), key=len, reverse=True)
     matcher = cv2.BFMatcher()
@@ -71,4 +86,4 @@ def polygon(fire: Instance) -> np.ndarray:
         nearest = min(pairs, key=lambda pair: pair.distance)
         loop, at = np.roll(other, -nearest.queryIdx, axis=0), nearest.trainIdx
         outline = np.concatenate([outline[: at + 1], loop, loop[:1], outline[at:]])
-    return np.asarray((outline + 0.5) / 2 + fire.box[:2])
+    return np.asarray((outline + 0.5) / 2 + instance.box[:2])

@@ -18,10 +18,16 @@ from .yolo_description import Description, members_of
 
 log = logging.getLogger(__name__)
 
+_RUNS = ("detect", "segment", "obb", "pose", "classify", "predict-seg")
 _NAMES, _COUNT, _SPLIT = (
     re.compile(rb"""(?:^|^\xef\xbb\xbf|[\r{,]) *["']?(?:%b)["']? *:""" % keys, re.MULTILINE)
     for keys in (b"names", b"nc", b"train|val")
 )
+
+
+def is_run_folder(folder: Path) -> bool:
+    """Whether it is where Ultralytics or YOLOv5 saves plots and predictions."""
+    return folder.parent.name == "runs" and folder.name in _RUNS
 
 
 def dataset_yamls(listing: Listing) -> list[Path]:

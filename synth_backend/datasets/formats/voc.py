@@ -1,6 +1,5 @@
 """Pascal VOC: an XML file of boxes for each image, with ImageSets and masks if any."""
 
-import io
 import math
 import os
 import re
@@ -12,20 +11,31 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from PIL import Image
 
 from ...errors import InputError
 from ...storage.files import read_text, write_bytes
 from ...storage.hashes import content_hash, file_hash
 from ...storage.media import IMAGE_SUFFIXES
-from ..annotation import Annotation, Instance, Size
-from ..classes import fire_names
+from ..annotation import FIRE, SMOKE, Annotation, Instance, Size
+from ..class_list import ClassList
+from ..classes import class_names, fire_names
 from ..example import Example, named_split
 from ..splits import SPLITS, TRAIN, VALIDATION
 from .exporter import Exporter, Item, Objects
 from .fields import detector_output, number, stated_size, understood
 from .listing import Listing, folded, require_whole, warn_left_out
-from .voc_masks import CLASSES, OBJECTS, Palette, VocMasks, read_palette
+from .voc_masks import (
+    CLASSES,
+    LABEL_MAP,
+    OBJECTS,
+    VOID,
+    Palette,
+    VocMasks,
+    VocObjects,
+    encode_mask,
+    label_map,
+    read_palette,
+)
 from .yolo_description import one_split
 
 _ROOT = re.compile(rb"<annotation[\s>/]")
@@ -65,7 +75,9 @@ class VocLabel:
 
     def digest(self) -> str:
         masks = self.masks and (self.masks.flames, [*map(file_hash, self.masks.paths)])
-        return content_hash(repr((self.boxes, self.size, masks)).encode())
+        # Stored jobs hold this digest, so it leaves out the fields that no fire of VOC's sets.
+        text = repr((self.boxes, self.size, masks))
+        return content_hash(text.replace(", class_name='fire', given_box=None", "").encode())
 
 
 def voc_files(listing: Listing) -> list[Path]:
@@ -113,20 +125,31 @@ def read_voc(listing: Listing, fire_class: Collection[str]) -> list[Example]:
 
     boxed = {name for sheet in sheets.values() for name, _ in sheet.objects}
     palette = read_palette(listing, boxed) if classes else Palette({})
-    names = [*boxed, *palette.names.values()] or ["fire"]
+    names = [*palette.names.values(), *sorted(boxed)] or ["fire"]
     flames = fire_names(names, fire_class, root)
-    examples = []
+    called = class_names({name: name for name in names}, flames)
+    listed, examples = ClassList.of(dict.fromkeys(called.values())), []
+    if palette.lone and not flames:
+        palette = replace(palette, names={1: names[0]})
+    masked = {index: called[name] for index, name in palette.names.items() if name not in flames}
     for image, split in splits.items():
         masks = palette.masks(classes.get(image), objects.get(image), flames)
-        if image in sheets:
-            sheet = sheets[image]
+        rest = {}
+        if sheet := sheets.get(image):
+            rest = {
+                n: replace(box, class_name=called[name])
+                for n, (name, box) in enumerate(sheet.objects, 1)
+                if name not in flames
+            }
             fires = {n: box for n, (name, box) in enumerate(sheet.objects, 1) if name in flames}
             label = VocLabel(sheet.path, fires if boxed else None, sheet.size, masks)
         elif masks and masks.flames is not None:
             label = VocLabel(classes[image], None, None, masks)
         else:
             raise InputError(f"nothing names the classes of {classes[image]}; add a labelmap.txt.")
-        examples.append(Example(image, label, split))
+        other = VocObjects(label.path, rest, label.size, masks, masked)
+        others = (other,) if rest or (masks and masked and label.boxes is None) else ()
+        examples.append(Example(image, label, split, classes=listed, others=others))
     return examples
 
 
@@ -213,6 +236,8 @@ def _agree(masked: Annotation, boxed: Annotation) -> bool:
 
 class VocExporter(Exporter):
     only_jpeg = needs_outlines = True
+    boxes_become = "void in the masks, and boxes in Annotations/"
+    most_classes = VOID - 1
 
     def image_path(self, item: Item) -> Path:
         return self.out / "JPEGImages" / f"{item.stem}.jpg"
@@ -222,23 +247,26 @@ class VocExporter(Exporter):
         root = _element("annotation", filename=f"{item.stem}.jpg", segmented=1)
         root.append(_element("size", width=width, height=height, depth=3))
         classes, numbers = np.zeros((2, height, width), np.uint8)
-        for place, (kind, shape) in enumerate(objects, start=1):
-            x, y, wide, high = shape.box
+        for kind, shape in objects:
+            left, top, right, bottom = _whole_pixels(shape, item.size)
             flags = {"pose": "Unspecified", "truncated": 0, "difficult": int(shape.ignored)}
-            root.append(entry := _element("object", name=self.classes[kind], **flags))
+            root.append(entry := _element("object", name=self.classes.names[kind], **flags))
             # VOC counts pixels from 1, and includes the last.
-            entry.append(_element("bndbox", xmin=x + 1, ymin=y + 1, xmax=x + wide, ymax=y + high))
-            shape.paint(classes, kind + 1)
-            shape.paint(numbers, min(place, 254))  # 255 means "ignore"
+            entry.append(_element("bndbox", xmin=left + 1, ymin=top + 1, xmax=right, ymax=bottom))
+        for place, (kind, shape) in sorted(
+            enumerate(objects, start=1), key=lambda o: _depth(o[1][1])
+        ):
+            boxed = shape.pixels is None  # and so which of its pixels it has is unknown
+            shape.paint(classes, VOID if boxed else kind + 1)
+            shape.paint(numbers, VOID if boxed else min(place, VOID - 1))
         ElementTree.indent(root)
         write_bytes(self.out / "Annotations" / f"{item.stem}.xml", ElementTree.tostring(root))
         for folder, indices in (("SegmentationClass", classes), ("SegmentationObject", numbers)):
-            image, file = Image.fromarray(indices), io.BytesIO()
-            image.putpalette(_VOC_COLOURS)
-            image.save(file, "PNG", compress_level=1)
-            write_bytes(self.out / folder / f"{item.stem}.png", file.getvalue())
+            write_bytes(self.out / folder / f"{item.stem}.png", encode_mask(indices))
 
     def finish(self, written: Sequence[tuple[Item, Any]]) -> None:
+        if self.classes.names not in ((FIRE,), (FIRE, SMOKE)):
+            write_bytes(self.out / LABEL_MAP, label_map(self.classes.names).encode())
         lists = {split: {split} for split in SPLITS} | {"trainval": {TRAIN, VALIDATION}}
         for name, splits in lists.items():
             text = "".join(f"{item.stem}\n" for item, _ in written if item.split in splits)
@@ -246,16 +274,20 @@ class VocExporter(Exporter):
                 write_bytes(self.out / "ImageSets" / task / f"{name}.txt", os.fsencode(text))
 
 
+def _depth(shape: Instance) -> tuple[bool, bool]:
+    """Masks are painted in this order: boxes, then objects, and in front flame and smoke."""
+    return shape.pixels is not None, shape.class_name in (FIRE, SMOKE)
+
+
+def _whole_pixels(shape: Instance, size: Size) -> list[int]:
+    """Its left, top, right and bottom edges, at least a pixel apart."""
+    x, y, width, height = shape.box
+    near = np.rint((x, y)).clip(0, np.subtract(size, 1))
+    return [*map(int, (*near, *np.rint((x + width, y + height)).clip(near + 1, size)))]
+
+
 def _element(tag: str, **children: object) -> ElementTree.Element:
     element = ElementTree.Element(tag)
     for name, value in children.items():
         ElementTree.SubElement(element, name).text = str(value)
     return element
-
-
-# An index's bits go in turn to red, green and blue, from their highest bit down.
-_VOC_COLOURS = [
-    sum((index >> (3 * place + channel) & 1) << (7 - place) for place in range(3))
-    for index in range(256)
-    for channel in range(3)
-]

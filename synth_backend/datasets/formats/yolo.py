@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +14,10 @@ import yaml
 from ...errors import InputError
 from ...storage.files import read_text, write_bytes
 from ...storage.hashes import file_hash
-from ..annotation import Annotation, Instance, Size
-from ..classes import fire_classes
+from ..annotation import FIRE, Annotation, Instance, Size
+from ..class_list import ClassList
+from ..classes import class_names, fire_classes
+from ..example import Example
 from ..splits import SPLITS, TRAIN, VALIDATION
 from .darknet import CLASS_LIST, listed_names
 from .exporter import Exporter, Item, Objects
@@ -38,25 +40,27 @@ class _Row(NamedTuple):
 @dataclass(frozen=True)
 class YoloLabel:
     path: Path
-    classes: frozenset[int]  # that are flame
+    classes: frozenset[int]  # those that it reads
     names: Mapping[int, str]  # of all classes
     predicted: bool = True
     keypoints: int = 0  # how many numbers follow a box in a pose dataset
+    class_names: Mapping[int, str] = field(default_factory=dict)  # none if it reads flame
 
     def __str__(self) -> str:
         return str(self.path)
 
     def read(self, size: Size) -> Annotation:
-        fires = []
+        found = []
         for kind, points, confidence in _rows(self.path, self.predicted, self.keypoints):
             if kind in self.classes:
                 pixels, score = points * size, 1.0 if confidence is None else confidence
                 if len(points) == 2:
                     (x, y), (width, height) = (pixels[0] - pixels[1] / 2), pixels[1]
-                    fires.append(Instance((x, y, width, height), None, score))
+                    shape = Instance((x, y, width, height), None, score)
                 else:
-                    fires.append(rasterised([pixels], size, score))
-        return Annotation(size, [fire for fire in fires if fire.box[2] > 0 and fire.box[3] > 0])
+                    shape = rasterised([pixels], size, score)
+                found.append(replace(shape, class_name=self.class_names.get(kind, FIRE)))
+        return Annotation(size, [each for each in found if min(each.box[2:]) > 0])
 
     def digest(self) -> str:
         return file_hash(self.path) + repr(sorted(self.classes))
@@ -86,11 +90,12 @@ def _covering(names: Mapping[int, str], used: Mapping[int, Path], source: Path) 
     return dict(names) or dict.fromkeys(sorted(used), "")
 
 
-def true_labels(
-    texts: Collection[Path], described: Description, fire_class: Collection[str]
-) -> dict[Path, YoloLabel]:
-    """The label in each of a dataset's text files."""
-    every = [(path, row) for path in texts for row in _rows(path, False, described.keypoints)]
+def yolo_examples(
+    texts: Mapping[Path, Path | None], described: Description, fire_class: Collection[str]
+) -> list[Example]:
+    """From each image's text file, if it has one."""
+    paths = filter(None, texts.values())
+    every = [(path, row) for path in paths for row in _rows(path, False, described.keypoints)]
     for path, row in every:
         if row.score is not None:
             raise detector_output(path, "a confidence after a box or polygon")
@@ -98,7 +103,19 @@ def true_labels(
         raise detector_output(every[0][0], "a confidence and a track id after each box")
     names = _covering(described.names, {row.kind: path for path, row in every}, described.source)
     flames = frozenset(fire_classes(names, fire_class, described.source))
-    return {path: YoloLabel(path, flames, names, False, described.keypoints) for path in texts}
+    called, rest = class_names(names, flames), frozenset(names) - flames
+    # Numbers that are skipped keep their places, unless nothing names the classes.
+    places = range(max(called) + 1) if described.names else called
+    classes = ClassList.of(called.get(n, str(n)) for n in places)
+    with_others = {path for path, row in every if row.kind in rest}
+
+    def example(image: Path, text: Path | None) -> Example:
+        label = text and YoloLabel(text, flames, names, False, described.keypoints)
+        other = label and text in with_others and replace(label, classes=rest, class_names=called)
+        split = described.members[image]
+        return Example(image, label, split, classes=classes, others=(other,) if other else ())
+
+    return [example(*pair) for pair in texts.items()]
 
 
 def _rows(path: Path, predicted: bool, keypoints: int = 0) -> list[_Row]:
@@ -184,7 +201,7 @@ class YoloExporter(Exporter):
         present = {item.split for item, _ in written}
         comment = "".join(f"# {line}\n" for line in textwrap.wrap(self.caveat(present) or ""))
         # No `path`, so that the folder can move.
-        names = {"nc": len(self.classes), "names": dict(enumerate(self.classes))}
+        names = {"nc": len(self.classes.names), "names": dict(enumerate(self.classes.names))}
         text = comment + yaml.safe_dump(_yolo_folders(present) | names, sort_keys=False)
         write_bytes(self.out / "data.yaml", text.encode())
 
@@ -198,6 +215,7 @@ def _yolo_folders(splits: Collection[str]) -> dict[str, str]:
 
 class YoloPolygonExporter(YoloExporter):
     needs_outlines = True
+    boxes_become = "rectangles"  # Ultralytics would drop every polygon for one row that is a box
 
     def points(self, shape: Instance, size: Size) -> np.ndarray:
-        return polygon(shape)
+        return np.clip(polygon(shape), 0, size)

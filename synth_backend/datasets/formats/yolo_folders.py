@@ -11,7 +11,7 @@ from ..example import Example, named_split
 from .darknet import CLASS_LIST, darknet_description, listed_names
 from .listing import Listing, folded, require_whole, warn_left_out
 from .ultralytics import dataset_yamls, yaml_description, yaml_names
-from .yolo import has_rows, is_label, true_labels
+from .yolo import has_rows, is_label, yolo_examples
 from .yolo_description import Description
 
 log = logging.getLogger(__name__)
@@ -49,16 +49,12 @@ def read_yolo(source: Path | Listing, fire_class: Collection[str]) -> tuple[Path
     texts = {image: _text_of(image, listing) for image in members}
     _require_labels(described, members, texts, listing)
     names = described.names or listed_names(listing) or _names_above(described.root)
-    described = replace(described, names=names)
-    labels = true_labels([*filter(None, texts.values())], described, fire_class)
+    examples = yolo_examples(texts, replace(described, names=names, members=members), fire_class)
     if bare := sum(text is None for text in texts.values()):
         log.warning(
             "%d images in %s have no text file, and count as fire-free.", bare, listing.root
         )
-    return described.root, [
-        Example(image, labels[text] if text else None, members[image])
-        for image, text in texts.items()
-    ]
+    return described.root, examples
 
 
 def _described(source: Path | Listing) -> Description:
