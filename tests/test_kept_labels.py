@@ -15,6 +15,7 @@ from pycocotools.coco import COCO
 
 from synth_backend.compose.config import PasteConfig
 from synth_backend.compose.paste import paste
+from synth_backend.compose.site import Site
 from synth_backend.datasets.annotation import FIRE, SMOKE
 from synth_backend.datasets.class_list import ClassList
 from synth_backend.datasets.export import export_dataset
@@ -159,7 +160,9 @@ def test_paste_keeps_labels_and_splits_and_takes_backgrounds_in_turn(tmp_path, l
 def burning(tmp_path_factory, library):
     root = tmp_path_factory.mktemp("burning")
     source = warehouse(root / "in", "yolo")
-    return paste(library, source, root / "data", count=10, keep_scene=True, height=0.3, workers=1)
+    return paste(
+        library, source, root / "data", count=10, keep_scene=True, site=Site(height=0.3), workers=1
+    )
 
 
 @pytest.mark.parametrize("format", ["coco", "coco-polygons", "yolo", "yolo-seg", "voc"])
@@ -228,7 +231,7 @@ def test_an_edited_label_is_another_job(tmp_path, library):
 
 def test_held_out_pictures_stay_so_with_one_flame_or_one_split(tmp_path, library, caplog):
     warehouse(tmp_path / "in", "coco")
-    clip = shutil.copytree(library / "clip-0000", tmp_path / "clip")
+    clip = shutil.copytree(min(library.glob("clip-*")), tmp_path / "clip")
     rows = manifest(pasted(clip, tmp_path / "in", tmp_path / "all"))
     assert {stem_of(row): row["split"] for row in rows} == SPLITS
     assert "share their flames" in caplog.text

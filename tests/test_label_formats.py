@@ -109,12 +109,12 @@ class TestEveryFormat:
         save(tmp_path, in_format(format, ["fire", "Smoke"]))
         assert boxes(tmp_path, "SMOKE") == {"a": [OTHER]}
         for chosen in (["flmae"], ["fire", "flmae"], ["7"]):
-            with pytest.raises(InputError, match=f"--fire-class {chosen[-1]} is unknown.*Smoke"):
+            with pytest.raises(InputError, match=f"`fire_class` {chosen[-1]} is unknown.*Smoke"):
                 boxes(tmp_path, *chosen)
 
     @pytest.mark.parametrize("name", ["forklift", "humo", "no fire"])
     def test_a_lone_class_with_another_name_is_not_fire(self, tmp_path, format, name):
-        with pytest.raises(NoFireClassError, match=f"{name}.*--fire-class"):
+        with pytest.raises(NoFireClassError, match=f"{name}.*`fire_class`"):
             boxes(save(tmp_path, in_format(format, [name])))
         assert boxes(tmp_path, name) == {"a": [BOX]}
 

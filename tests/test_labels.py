@@ -84,11 +84,11 @@ def test_coco_classes_are_chosen_by_name_or_else_by_the_user(tmp_path):
     save(tmp_path, {"a.png": MASK, "b.png": MASK, "x.json": coco(both, ("smoke", "Fire"))})
     assert np.array_equal(masks(tmp_path)["a"], MASK)
     save(tmp_path, {"x.json": coco(both, ("rauch", "feuer"))})
-    with pytest.raises(InputError, match=r"1 rauch, 2 feuer.*--fire-class"):
+    with pytest.raises(InputError, match=r"1 rauch, 2 feuer.*`fire_class`"):
         masks(tmp_path)
     assert np.array_equal(masks(tmp_path, "feuer")["a"], MASK)
     save(tmp_path, {"x.json": coco(both[:1], ("smoke",))})
-    with pytest.raises(InputError, match="--fire-class"):
+    with pytest.raises(InputError, match="`fire_class`"):
         masks(tmp_path)
 
 
@@ -120,7 +120,7 @@ def test_yolo_polygons_with_a_smoke_class_and_a_bare_image(tmp_path, layout):
         assert np.array_equal(found["a.b"], MASK) and not found["c"].any()
     assert Dataset.open(tmp_path).examples["c"].split == "val"
     (tmp_path / "data.yaml").unlink()
-    with pytest.raises(InputError, match=r"classes 0, 1.*--fire-class"):
+    with pytest.raises(InputError, match=r"classes 0, 1.*`fire_class`"):
         masks(tmp_path)
     assert np.array_equal(masks(tmp_path, "1")["a.b"], MASK)
 
@@ -152,7 +152,7 @@ def test_a_mask_of_two_classes_names_them_and_the_option(tmp_path, fire, smoke, 
     mask = np.zeros((40, 64, *np.shape(fire)))
     mask[MASK], mask[30:] = fire, smoke
     save(tmp_path, {"images/a.png": MASK, f"masks/a_gt.{suffix}": mask})
-    with pytest.raises(InputError, match=rf"a_gt.*{name}.*--fire-class"):
+    with pytest.raises(InputError, match=rf"a_gt.*{name}.*`fire_class`"):
         masks(tmp_path)
     assert iou(masks(tmp_path, name)["a"], MASK) > 0.95
     with pytest.raises(InputError, match="no mask holds"):
@@ -164,7 +164,7 @@ def test_classes_that_never_share_a_mask_are_noticed_too(tmp_path):
     save(tmp_path, {**images, "masks/a.png": MASK, "masks/b.png": 255 * MASK})
     assert all(np.array_equal(mask, MASK) for mask in masks(tmp_path).values())
     save(tmp_path, {"masks/b.png": 2 * MASK})
-    with pytest.raises(InputError, match=r"1 and 2.*--fire-class"):
+    with pytest.raises(InputError, match=r"1 and 2.*`fire_class`"):
         masks(tmp_path)
     assert [mask.any() for mask in masks(tmp_path, "2").values()] == [False, True]
 
@@ -203,7 +203,7 @@ def test_roboflows_parent_category_is_no_class(tmp_path):
 
 def test_a_class_that_is_unused_in_one_file_still_counts(tmp_path):
     stored = coco([{"segmentation": [CORNERS]}], names=["humo", "fuego"])
-    with pytest.raises(InputError, match="--fire-class"):
+    with pytest.raises(InputError, match="`fire_class`"):
         Dataset.open(save(tmp_path, {"a.png": PICTURE, "b.png": PICTURE, "all.json": stored}))
 
 

@@ -34,7 +34,7 @@ def test_an_older_export_with_no_val_is_another_job(data, tmp_path, caplog):
     (out / "data.yaml").write_text("train: images/train\nval: null\nnames: [fire]\n")
     Ledger(out, EXPORT.name).forget()
     caplog.clear()
-    with pytest.raises(InputError, match=r"other data\.yaml.*--overwrite"):
+    with pytest.raises(InputError, match=r"other data\.yaml.*`overwrite=True`"):
         export_dataset(data, "yolo", out)
     assert "are both" not in caplog.text
     export_dataset(data, "yolo", out, overwrite=True)
