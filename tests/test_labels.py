@@ -282,4 +282,4 @@ class TestPredictions:
 def test_no_command_writes_among_its_inputs(refused, tmp_path, command):
     save(tmp_path, {"images/a.JPG": PICTURE, "masks/a.png": MASK[::-1] & MASK})
     words = [tmp_path if word == "DATA" else word for word in command.split()]
-    assert "is part of" in refused(*words, "--out", tmp_path, "--overwrite")
+    assert "the input" in refused(*words, "--out", tmp_path, "--overwrite")

@@ -135,7 +135,8 @@ def read_voc(listing: Listing, fire_class: Collection[str]) -> list[Example]:
     for image, split in splits.items():
         masks = palette.masks(classes.get(image), objects.get(image), flames)
         rest = {}
-        if sheet := sheets.get(image):
+        if image in sheets:
+            sheet = sheets[image]
             rest = {
                 n: replace(box, class_name=called[name])
                 for n, (name, box) in enumerate(sheet.objects, 1)
@@ -147,8 +148,8 @@ def read_voc(listing: Listing, fire_class: Collection[str]) -> list[Example]:
             label = VocLabel(classes[image], None, None, masks)
         else:
             raise InputError(f"nothing names the classes of {classes[image]}; add a labelmap.txt.")
-        other = VocObjects(label.path, rest, label.size, masks, masked)
-        others = (other,) if rest or (masks and masked and label.boxes is None) else ()
+        things = VocObjects(label.path, rest, label.size, masks, masked)
+        others = (things,) if rest or (masks and masked and label.boxes is None) else ()
         examples.append(Example(image, label, split, classes=listed, others=others))
     return examples
 

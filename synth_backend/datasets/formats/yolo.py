@@ -110,7 +110,7 @@ def yolo_examples(
     with_others = {path for path, row in every if row.kind in rest}
 
     def example(image: Path, text: Path | None) -> Example:
-        label = text and YoloLabel(text, flames, names, False, described.keypoints)
+        label = YoloLabel(text, flames, names, False, described.keypoints) if text else None
         other = label and text in with_others and replace(label, classes=rest, class_names=called)
         split = described.members[image]
         return Example(image, label, split, classes=classes, others=(other,) if other else ())
