@@ -49,12 +49,17 @@ def develop(light: np.ndarray, camera: Camera) -> np.ndarray:
     return _develop(light, bloom, mixing.astype(np.float32), table, f32(camera.saturation))
 
 
-def add_noise(image: np.ndarray, sigma: np.ndarray, colour: float, seed: int) -> None:
-    """Add noise of (H, W) float32 `sigma` levels in place; `colour` is its chroma's share."""
+def add_noise(image: np.ndarray, sigma: np.ndarray, colour: float, seed: int, top: int = 0) -> None:
+    """Add noise in place; `colour` is its chroma's share.
+
+    `sigma` is (h, W) float32 8-bit levels, for the rows from `top` on.
+    """
     starts = np.random.default_rng(seed).integers(_NOISE_SAMPLES, size=len(image))
-    _add_noise(
-        image, sigma, f32(colour), _normal_samples(4 * image.shape[1] // _NOISE_SAMPLES + 2), starts
+    rows, samples = (
+        slice(top, top + len(sigma)),
+        _normal_samples(4 * image.shape[1] // _NOISE_SAMPLES + 2),
     )
+    _add_noise(image[rows], sigma, f32(colour), samples, starts[rows])
 
 
 def _bloom(light: np.ndarray, share: float) -> np.ndarray:

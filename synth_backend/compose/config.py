@@ -37,16 +37,24 @@ class FireConfig(Settings):
     negatives: float = setting(0.3, "Share of samples with no flame")
     another_fire: float = setting(0.25, "Chance of each further fire, up to five", 0, 1)
     another_flame: float = setting(0.5, "Chance of each further flame in a fire, up to four", 0, 1)
-    height: Range = setting((0.12, 0.85), "Usual flame height over image height (log)", 0.002, 4)
+    height: Range = setting(
+        (0.12, 0.85), "Usual flame height, as a fraction of the picture's (log)", 0.002, 4
+    )
     distant: float = setting(0.14, "Chance of a distant fire")
-    distant_height: Range = setting((0.02, 0.12), "Height of a distant fire (log)", 0.002, 4)
+    distant_height: Range = setting(
+        (0.02, 0.12), "Height of a distant fire, likewise (log)", 0.002, 4
+    )
     close_up: float = setting(0.06, "Chance of a close-up")
-    close_up_height: Range = setting((0.9, 2.4), "Height of a close-up (log)", 0.002, 4)
-    stretch: Range = setting((0.8, 1.7), "Width factor (log)", 0.2, 5)
-    lean: Range = setting((-25.0, 25.0), "Lean in degrees", -60, 60)
-    exposure: Range = setting((0.3, 3.0), "Typical flame light, where 1 is white (log)", 0.05, 200)
+    close_up_height: Range = setting((0.9, 2.4), "Height of a close-up, likewise (log)", 0.002, 4)
+    stretch: Range = setting((0.8, 1.7), "Factor on the flame's width (log)", 0.2, 5)
+    lean: Range = setting((-25.0, 25.0), "How far the flame leans, in degrees", -60, 60)
+    exposure: Range = setting(
+        (0.3, 3.0), "Typical brightness of the flame, where 1 is white (log)", 0.05, 200
+    )
     overexposed: float = setting(0.28, "Chance that the flame is overexposed; twice this at night")
-    overexposure: Range = setting((2.5, 30.0), "Light of an overexposed flame (log)", 0.05, 200)
+    overexposure: Range = setting(
+        (2.5, 30.0), "Brightness of an overexposed flame (log)", 0.05, 200
+    )
     whitening: Range = setting((1.0, 6.0), "Further gain of blue when overexposed (log)", 0.1, 20)
     green: Range = setting((0.55, 1.55), "Gain of the flame's green channel (log)", 0.1, 4)
     blue: Range = setting((0.3, 3.5), "Gain of the flame's blue channel (log)", 0.05, 20)
@@ -54,11 +62,13 @@ class FireConfig(Settings):
     contrast: Range = setting(
         (0.6, 1.2), "Exponent on the flame's light; low is more solid", 0.2, 3
     )
-    core_contrast: Range = setting((0.7, 1.2), "That exponent when overexposed", 0.2, 3)
+    core_contrast: Range = setting((0.7, 1.2), "The same exponent for an overexposed flame", 0.2, 3)
     reddening: Range = setting((0.0, 0.4), "How much redder the flame's dim parts are", 0, 0.5)
     mottling: Range = setting((0.0, 0.8), "Strength of photographic texture in the flame", 0, 3)
     soft: float = setting(0.7, "Chance that motion and heat haze soften the flame")
-    softness: Range = setting((0.004, 0.03), "That blur over the flame's height (log)", 0.001, 0.2)
+    softness: Range = setting(
+        (0.004, 0.03), "Size of that blur, as a fraction of the flame's height (log)", 0.001, 0.2
+    )
     embers: float = setting(0.15, "Chance that a fire throws embers")
 
 
@@ -68,8 +78,10 @@ class SmokeConfig(Settings):
     veil: float = setting(0.3, "Chance of smoke in front of a fire")
     density: Range = setting((0.6, 6.0), "Optical depth of a plume (log)", 0.01, 50)
     veil_density: Range = setting((0.2, 1.3), "Optical depth of smoke in front (log)", 0.01, 50)
-    albedo: Range = setting((0.015, 0.7), "From black smoke to white (log)", 0.001, 1)
-    scatter: Range = setting((0.02, 0.35), "Firelight that smoke gives back (log)", 0.001, 10)
+    albedo: Range = setting(
+        (0.015, 0.7), "Brightness of smoke, from black to white (log)", 0.001, 1
+    )
+    scatter: Range = setting((0.02, 0.35), "Firelight that smoke reflects (log)", 0.001, 10)
 
 
 @dataclass(frozen=True)
@@ -81,7 +93,7 @@ class SceneConfig(Settings):
     night_light: Range = setting((0.004, 0.25), "Brightness of a night scene (log)", 0.0001, 1)
     glow: Range = setting((0.01, 0.15), "Firelight on the scene by day (log)", 0, 20)
     night_glow: Range = setting((0.05, 1.3), "Firelight on the scene by night (log)", 0, 20)
-    murk: Range = setting((0.003, 0.1), "Firelight that the night air gives back (log)", 0, 20)
+    murk: Range = setting((0.003, 0.1), "Glow of the air around a fire (log)", 0, 20)
     wet: float = setting(0.15, "Chance that the ground mirrors the fire")
     haze: float = setting(0.25, "Chance of haze over the whole scene")
     haze_depth: Range = setting((0.03, 0.4), "Share of the light that is haze (log)", 0.001, 0.95)
@@ -112,7 +124,9 @@ class CameraConfig(Settings):
     sharpening: Range = setting((0.0, 0.8), "Strength of edge sharpening", 0, 5)
     noise: Range = setting((0.3, 5.0), "Sensor noise in 8-bit levels (log)", 0, 50)
     cctv: float = setting(0.25, "Chance of a low-resolution camera")
-    cctv_scale: Range = setting((0.35, 0.8), "Its resolution over the image's", 0.05, 1)
+    cctv_scale: Range = setting(
+        (0.35, 0.8), "That camera's resolution, as a fraction of the picture's", 0.05, 1
+    )
     compressed: float = setting(0.75, "Chance of visible compression")
     quality: Range = setting((30.0, 92.0), "JPEG quality when compressed", 1, 100)
 

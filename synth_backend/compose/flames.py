@@ -1,6 +1,6 @@
 """Stacking flames into one layer, and deciding the labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -11,13 +11,14 @@ from .recipe import Blaze, Patch
 from .upsampling import fill_row, planes, widened
 
 
-@dataclass(frozen=True)
+@dataclass
 class FlameStack:
     """All flames of a picture, as the camera would see them with no other light."""
 
     layers: np.ndarray  # (H, W, 4) float32: linear emission and opacity
     strongest: np.ndarray  # (H, W) float32: the brightest fire's light over its threshold
     owner: np.ndarray  # (H, W) uint8: that fire's number
+    rows: slice = field(default_factory=lambda: slice(0, 0))  # that any flame reaches
 
     @classmethod
     def empty(cls, size: tuple[int, int]) -> "FlameStack":
@@ -36,6 +37,8 @@ class FlameStack:
         look = (blaze.opacity, blaze.contrast, blaze.reddening, patch.level)
         own = (self.layers, self.strongest, self.owner)
         _add(*own, patch.layers, *corner, hidden, gain, *look, threshold, number)
+        rows, before = patch.window[0], self.rows if self.rows.stop else patch.window[0]
+        self.rows = slice(min(rows.start, before.start), max(rows.stop, before.stop))
 
     def labels(self, smoke: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(H, W) uint8 instances numbered from 1 without gaps, and the (H, W) bool smoke mask."""

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..defaults import BLEND, BLENDS, SEED
 from ..errors import named, require_choice, require_range
 from ..limits import MAX_SEED
 from ..resizing import require_size
 from .config import PasteConfig, suited
 from .placing import Placer
-from .recipe import BLENDS
 from .render import COMPOSITOR_VERSION
 from .site import Site
 
@@ -16,11 +16,11 @@ from .site import Site
 @dataclass(frozen=True)
 class PasteOptions:
     config: PasteConfig = field(default_factory=PasteConfig)
-    blend: str = "physical"
+    blend: str = BLEND
     size: tuple[int, int] | None = None  # or else each background keeps its own
     site: Site = field(default_factory=Site)
     keep_scene: bool = False
-    seed: int = 0
+    seed: int = SEED
     placer: Placer | None = None  # or else flames stand anywhere
 
     def __post_init__(self) -> None:

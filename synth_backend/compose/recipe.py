@@ -13,8 +13,6 @@ from ..datasets.splits import TRAIN
 from ..resizing import resized, size_of
 from .config import PasteConfig
 
-BLENDS = ("physical", "add", "cut")
-
 Window = tuple[slice, slice]
 Colour = tuple[float, float, float]
 WHITE: Colour = (1.0, 1.0, 1.0)

@@ -39,7 +39,7 @@ class Exposure:
     labels: Sample  # whose picture is still the background
     recipe: Recipe
     look: Look | None
-    replaced: np.ndarray | None  # with a look: (H, W) share of the footage that the flame covers
+    flames: FlameStack
 
     def neutral(self) -> np.ndarray:
         """(H, W, 3) uint8 sRGB, through a perfect camera."""
@@ -52,22 +52,24 @@ class Exposure:
         self.light[..., :3] += (change @ LUMA)[..., None] if grey else change
 
     def sample(self) -> Sample:
-        if self.look is None or self.replaced is None:
+        if self.look is None:
             image = photograph(self.light, self.recipe.camera, self.recipe.seed)
         else:
             # The footage's own noise is lost where the flame covers or outshines it.
-            image, noise = self.neutral(), self.look.noise * np.sqrt(self.replaced)
-            add_noise(image, noise, 0 if self.look.monochrome else 0.4, self.recipe.seed)
+            image, layers = self.neutral(), self.flames.layers[self.flames.rows]
+            noise = self.look.noise * np.sqrt(np.clip(layers[..., 3] + layers[..., 1], 0, 1))
+            colour = 0 if self.look.monochrome else 0.4
+            add_noise(image, noise, colour, self.recipe.seed, self.flames.rows.start)
         return self.labels._replace(image=image)
 
 
 def render(recipe: Recipe, scene: Scene) -> Sample:
     """The finished picture and its labels. The scene is left as it is."""
-    return (
-        expose(recipe, scene).sample()
-        if recipe.setup.blend == "physical"
-        else _plain(recipe, scene)
-    )
+    # In a kept scene with nothing to add, every blend gives the picture as it is.
+    untouched = scene.kept and not (recipe.fires or recipe.smoke or recipe.decoys)
+    if untouched or recipe.setup.blend != "physical":
+        return _plain(recipe, scene)
+    return expose(recipe, scene).sample()
 
 
 def _plain(recipe: Recipe, scene: Scene) -> Sample:
@@ -126,13 +128,15 @@ def expose(recipe: Recipe, scene: Scene) -> Exposure:
     smoke, glow = smoke_layers(recipe.smoke, sprites, size), firelight(sources, coarse)
     unlit = Sample(background, *stack.labels(smoke))
     if look:
-        _through_the_same_lens(look, stack.layers, glow, lights)
+        shining = recipe.decoys or recipe.lighting.reflection or any(f.embers for f in recipe.fires)
+        _through_the_same_lens(
+            look, stack.layers[stack.rows], glow, lights if shining else lights[:0]
+        )
     light = lit(background, stack.layers, smoke, glow, lights, recipe.lighting)
-    replaced = np.clip(stack.layers[..., 3] + stack.layers[..., 1], 0, 1) if look else None
     if scene.objects:
         covered = unlit.mask | (stack.transmittance(smoke) < _OPAQUE)
         unlit = _with_objects(unlit, scene, covered, light if recipe.lighting.night else None)
-    return Exposure(light, unlit, recipe, look, replaced)
+    return Exposure(light, unlit, recipe, look, stack)
 
 
 def _patches(blaze: Blaze, sprites: Sprites, size: Size, look: Look | None) -> list[Patch]:
@@ -174,5 +178,5 @@ def _through_the_same_lens(look: Look, *lights: np.ndarray) -> None:
     mixing[:3, :3] = mixing[:3, :3] * (1 - _KEPT_CROSSTALK) + _KEPT_CROSSTALK / 3
     if look.monochrome:
         mixing[:3, :3] = LUMA / LUMA[0] / 2  # a monochrome sensor sees a flame's infrared too
-    for light in lights:
+    for light in filter(len, lights):
         cv2.transform(light, mixing, dst=light)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..defaults import BLEND
 from ..errors import InputError, named
 from ..flames.clip import Clip
 from ..settings import Range
@@ -27,7 +28,7 @@ _TALLEST_HIDDEN = 0.6  # of the picture's height
 
 
 def sample_recipe(
-    scene: Scene, clips: Clips, config: PasteConfig, key: Key, *, blend: str = "physical"
+    scene: Scene, clips: Clips, config: PasteConfig, key: Key, *, blend: str = BLEND
 ) -> Recipe:
     """Every choice in one sample. The same arguments always give the same recipe."""
     burning = key.rolls()[0] >= config.fire.negatives

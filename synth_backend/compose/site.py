@@ -27,6 +27,7 @@ class Site:
     def __post_init__(self) -> None:
         if self.at is not None and np.shape(self.at) != (2,):
             raise InputError(f"{named('at')} is {self.at}; give one fire's X,Y.")
+        object.__setattr__(self, "at", None if self.at is None else tuple(map(float, self.at)))
         for fraction in self.at or ():
             require_range(f"a fraction in {named('at')}", fraction, 0, 1)
         if self.height is not None:
