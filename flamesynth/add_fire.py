@@ -25,6 +25,7 @@ from synth_backend.compose.sprites import Clips
 from synth_backend.compose.stream import first_visible
 from synth_backend.datasets.annotation import FIRE
 from synth_backend.datasets.sample import Sample
+from synth_backend.defaults import BLEND, SEED
 from synth_backend.errors import InputError, named, require_range
 from synth_backend.flames.library import read_library
 
@@ -46,10 +47,10 @@ class AddFire:
         self,
         flames: Path | str,
         p: float = 0.5,
-        seed: int = 0,
+        seed: int = SEED,
         *,
         keep_scene: bool = True,
-        blend: str = "physical",
+        blend: str = BLEND,
         at: tuple[float, float] | None = None,
         height: float | None = None,
         region: Path | str | None = None,

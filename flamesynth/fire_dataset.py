@@ -13,6 +13,7 @@ from synth_backend.compose.stream import Stream
 from synth_backend.datasets.backgrounds import Backgrounds
 from synth_backend.datasets.sample import Sample
 from synth_backend.datasets.splits import FEWEST_SOURCES, TRAIN, VALIDATION
+from synth_backend.defaults import BLEND, COUNT, SEED
 from synth_backend.errors import InputError, named, require_choice, require_range
 from synth_backend.flames.library import read_library
 from synth_backend.limits import MAX_SAMPLES
@@ -36,10 +37,10 @@ class FireDataset:
         flames: Path | str,
         backgrounds: Path | str,
         *,
-        count: int = 1000,
+        count: int = COUNT,
         size: tuple[int, int] | None = None,
         split: str | None = None,
-        blend: str = "physical",
+        blend: str = BLEND,
         placement: str | None = None,
         placer: Path | str | None = None,
         negatives: float | None = None,
@@ -49,7 +50,7 @@ class FireDataset:
         occluder: Path | str | None = None,
         keep_scene: bool = False,
         config: Config = None,
-        seed: int = 0,
+        seed: int = SEED,
         cache_gb: float = 1.25,
     ) -> None:
         require_range(named("count"), count, 1, MAX_SAMPLES)

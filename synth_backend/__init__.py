@@ -1,3 +1,3 @@
 """Flames, composites and datasets: everything in flamesynth that needs no Blender."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

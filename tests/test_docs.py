@@ -18,9 +18,11 @@ def test_the_python_example_runs_as_printed(backgrounds, tmp_path, monkeypatch):
     shutil.copytree(backgrounds, tmp_path / "photos")
     monkeypatch.chdir(tmp_path)
     made = {}
-    exec(re.search("```python\n(.*?)```", text, re.DOTALL)[1], made)
+    for block in re.findall("```python\n(.*?)```", text, re.DOTALL):
+        exec(block, made)
     assert made["mask"].shape == (240, 320) and made["lit"].shape == (240, 320, 3)
-    assert len(list((tmp_path / "windy-data" / "images").iterdir())) == 16
+    assert made["masks"].shape == (8, 240, 320)
+    assert len(list((tmp_path / "data" / "images").iterdir())) == 16
 
 
 def test_a_tiny_demo_makes_all_that_it_points_to(tmp_path):
