@@ -18,7 +18,7 @@ from synth_backend.flames.pressure import Projection
 from synth_backend.flames.radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
 from synth_backend.flames.spec import SHAPES, FlameSpec
 from synth_backend.flames.view import View
-from synth_backend.kernels import interpolate4
+from synth_backend.interpolation import interpolate4
 
 
 @numba.njit

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..kernels import f32, highest8, i64, interpolate8, lowest8, prange, threaded_kernel
+from ..interpolation import highest8, interpolate8, lowest8
+from ..kernels import f32, i64, prange, threaded_kernel
 
 
 @threaded_kernel

@@ -6,20 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import (
-    clamp,
-    f32,
-    i64,
-    inline,
-    interpolate8,
-    kernel,
-    prange,
-    smoothstep,
-    threaded_kernel,
-)
+from ..interpolation import interpolate8, sample_points
+from ..kernels import clamp, f32, i64, inline, kernel, prange, smoothstep, threaded_kernel
 from .noise import PERIOD, noise_at, noise_block, wrapped_texel
 from .radiance import SHEET_EDGE
-from .sampling import sample_points
 from .solver import DETAIL_RISE, FUEL, LAG, SOOT, TEMPERATURE, Solver
 
 EMPTY, SMOKE, FLAME = 0, 1, 2

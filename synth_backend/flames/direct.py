@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..interpolation import sample_points
 from ..kernels import clamp, f32, i64, inline, kernel, prange, threaded_kernel
 from .detail import EMPTY, FLAME, FULL, Volume
 from .domain import Domain
 from .radiance import SHEET_FUEL, SHEET_WEIGHT, Radiance
-from .sampling import sample_points
 from .view import View
 
 _TILE = 8  # pixels

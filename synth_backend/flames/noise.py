@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels import f32, inline, interpolate4
+from ..interpolation import interpolate4
+from ..kernels import f32, inline
 
 PERIOD = 64  # texels
 _WAVELENGTH = 9.0  # texels, at the spectrum's peak

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..datasets.annotation import Size
-from ..kernels import clamp, f32, inline, interpolate8, kernel
+from ..interpolation import interpolate8
+from ..kernels import clamp, f32, inline, kernel
 from ..pairs.region import Region
 
 # Flame pixels take light in full up to the first level, since the scene shows through them, and
