@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from .errors import InputError, needs_extra
+from .errors import InputError, WorkerLostError, named, needs_extra
 
 _RETRIES = 3  # of an item whose worker or node was lost
 _held: tuple[Any, Callable[[Any], Any]] | None = None  # in a worker: the function, and its id
@@ -20,7 +20,7 @@ def cluster_map(
     function: Callable[[Any], Any], items: Sequence[Any], address: str, threads: dict[str, str]
 ) -> Iterator[Any]:
     """`function` of each item, in order, with one core and these variables for each."""
-    with needs_extra("--ray", "ray"):
+    with needs_extra(named("ray"), "ray"):
         import ray
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     mine = not ray.is_initialized()
@@ -30,7 +30,7 @@ def cluster_map(
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"no Ray cluster answers at --ray {address}: {error}".splitlines()[0]
+            f"no Ray cluster answers at {named('ray', address)}: {error}".splitlines()[0]
         ) from None
     try:
         # In a list, so that Ray hands over the reference and not a new copy for every item.
@@ -48,7 +48,7 @@ def cluster_map(
     except ray.exceptions.RayTaskError as error:
         raise error.cause from None
     except ray.exceptions.RayError as error:
-        raise ChildProcessError(
+        raise WorkerLostError(
             f"the cluster lost this job ({type(error).__name__}); run the same command to resume."
         ) from None
     finally:

@@ -1,10 +1,12 @@
 """The one parallel map behind every bulk command."""
 
 import ctypes
+import math
 import os
 import platform
 import shutil
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -14,11 +16,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-import loky
 import psutil
 
 from .cluster import cluster_map
-from .errors import InputError, require_range
+from .errors import InputError, WorkerLostError, named, require_range
 from .limits import MAX_WORKERS
 
 Item = TypeVar("Item")
@@ -27,12 +28,26 @@ Result = TypeVar("Result")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS")
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# Each holds a quota of CPU time and then its period, in one file or in two.
+_CGROUP_QUOTAS = (
+    ("/sys/fs/cgroup/cpu.max",),
+    ("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
+)
+_MOST_WINDOWS_WORKERS = 61  # a process there can wait on no more
 _function: Callable[[Any], Any]  # in a worker: what `parallel_map` was given
 
 
 def cores() -> int:
-    """The cores that this process may use."""
-    return int(loky.cpu_count())
+    """The cores that this process may use, or a container's quota if that is less."""
+    limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
+    if sys.platform == "win32":
+        limits.append(_MOST_WINDOWS_WORKERS)
+    for paths in _CGROUP_QUOTAS:
+        with suppress(OSError, ValueError):  # no container, or one whose quota is "max"
+            quota, period = (int(word) for path in paths for word in Path(path).read_text().split())
+            if quota > 0:
+                limits.append(math.ceil(quota / period))
+    return min(limits)
 
 
 def free_memory() -> int:
@@ -56,9 +71,11 @@ def keep_freed_memory() -> None:
 
 def require_workers(workers: int | None, ray: str | None = None) -> None:
     if workers is not None and ray:
-        raise InputError("--workers does not go with --ray, which uses every core of the cluster.")
+        raise InputError(
+            f"{named('workers')} does not go with {named('ray')}, which uses the whole cluster."
+        )
     if workers is not None:
-        require_range("--workers", workers, 1, MAX_WORKERS)
+        require_range(named("workers"), workers, 1, MAX_WORKERS)
 
 
 def parallel_map(
@@ -78,6 +95,8 @@ def parallel_map(
     if workers <= 1:
         yield from map(function, items)
         return
+    import loky  # only now, since importing it patches `multiprocessing`
+
     threads = str(max(1, cores() // workers))
     pool = loky.ProcessPoolExecutor(
         workers,
@@ -89,9 +108,9 @@ def parallel_map(
     try:
         yield from _in_order(pool, _call, items, 8 * workers)
     except BrokenExecutor:
-        raise ChildProcessError(
+        raise WorkerLostError(
             "a worker was killed, perhaps for lack of memory; run the same command to resume, "
-            "with fewer --workers if need be."
+            f"with fewer {named('workers')} if need be."
         ) from None
     finally:
         pool.shutdown(kill_workers=True)
