@@ -13,7 +13,8 @@ import tomli_w
 from wheel.wheelfile import WheelFile
 
 import synth_backend
-from synth_backend.errors import InputError, require_choice
+from synth_backend.defaults import PYTHON
+from synth_backend.errors import InputError, named, require_choice
 from synth_backend.storage.sealed import SEAL, require_replaceable, write_sealed
 
 # Blender's name for each platform, and the wheel tags that run on it.
@@ -45,8 +46,11 @@ REQUIREMENTS = (
     "tomli-w>=1",
     "tqdm>=4.66",
 )
-# None of these imports torch.
-_BACKEND_PARTS = ("*.py", "compose/**/*.py", "datasets/**/*.py", "flames/*.py", "storage/*.py")
+# None of these imports torch. The `flamesynth` package stays out: the extension has that name.
+_BACKEND_PARTS = (
+    "*.py",
+    *(f"{part}/**/*.py" for part in ("compose", "datasets", "flames", "storage")),
+)
 _MANIFEST = "blender_manifest.toml"
 _SIGNATURE = b"in_scene.py"  # a zip holds its files' names as they are
 _NOTICE = """\
@@ -64,14 +68,14 @@ If you pass this zip on, you must offer their source code. The wheels are built 
 """
 
 
-def build_addon(out: Path | str, platform: str | None = None, python: str = "3.11") -> Path:
+def build_addon(out: Path | str, platform: str | None = None, python: str = PYTHON) -> Path:
     """Write the zip to `out`, and return it. It downloads wheels, for this machine by default."""
     out = Path(out)
     platform = _SHORT_NAMES.get(platform or "", platform) or _this_platform()
-    require_choice("--platform", platform, PLATFORMS)
-    require_choice("--python", python, PYTHONS)
+    require_choice(named("platform"), platform, PLATFORMS)
+    require_choice(named("python"), python, PYTHONS)
     if out.suffix.lower() != ".zip" or out.is_dir():
-        raise InputError(f"--out is {out}; give a file name that ends in .zip.")
+        raise InputError(f"{named('out')} is {out}; give a file name that ends in .zip.")
     require_replaceable(out, _SIGNATURE)
     package = Path(__file__).parent
     with tempfile.TemporaryDirectory(prefix="flamesynth-") as scratch:

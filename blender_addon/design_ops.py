@@ -46,7 +46,7 @@ class LoadSpec(Reporting, ImportHelper, bpy.types.Operator):
 
 
 class SaveSpec(Reporting, ExportHelper, bpy.types.Operator):
-    """Write the flame's fields as the TOML file that `flamesynth render --config` takes"""
+    """Write the flame's fields as a TOML file, which `flamesynth render` takes as its config"""
 
     bl_idname, bl_label, filename_ext = "flamesynth.save_spec", "Save Flame", ".toml"
 

@@ -8,15 +8,14 @@ from typing import Any, ClassVar
 import bpy
 
 import synth_backend
-from synth_backend.errors import InputError
+from synth_backend.errors import ExplainedError, InputError
 from synth_backend.flames.cycles import Worker
 
-from .consent import take_consent
+from .consent import BOXES, take_consent
 from .devices import device_environment
+from .props import FlamesynthSettings
 
 _POLL_SECONDS = 0.2
-# The backend's messages name the command line's options; these are the panel's words for them.
-_PANEL_WORDS = {"add --overwrite": "tick Overwrite", "--out": "output folder", "--": ""}
 
 _running: tuple[str, Worker] | None = None
 
@@ -60,12 +59,25 @@ class Reporting:
     """Mix-in that shows the user's mistakes as reports."""
 
     report: Any
+    overwrite_box: ClassVar[str | None] = None  # if it writes an output folder
+    # The panel's field for each of the backend's parameters, where its name is another.
+    field_names: ClassVar[dict[str, str]] = {}
+
+    def label(self, parameter: str, value: str | None = None) -> str:
+        """How the panel spells a parameter that an error names."""
+        names = dict(self.field_names)
+        if box := self.overwrite_box:
+            names |= {"overwrite": box, "out": BOXES[box]}
+        name = names.get(parameter, parameter)
+        field = FlamesynthSettings.bl_rna.properties.get(name)
+        label = field.name if field else parameter.replace("_", " ")
+        return f"a tick in {label}" if value == "True" else f"{label} {value}" if value else label
 
     def fail(self, error: Exception) -> set[str]:
-        message = str(error)
-        for flag, words in _PANEL_WORDS.items():
-            message = message.replace(f" {flag}", f" {words}")
-        self.report({"ERROR"}, message)
+        self.report(
+            {"ERROR"},
+            error.spelled(self.label) if isinstance(error, ExplainedError) else str(error),
+        )
         return {"CANCELLED"}
 
 
@@ -74,7 +86,6 @@ class JobOperator(Reporting):
 
     bl_label: ClassVar[str]
     needs_blender: ClassVar[bool] = False
-    overwrite_box: ClassVar[str | None] = None  # if it writes an output folder
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any] | None:
         """The worker's job, or None if there is nothing for it to do."""

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import bpy
 
@@ -43,6 +43,7 @@ class RenderInScene(JobOperator, bpy.types.Operator):
 
     bl_idname, bl_label = "flamesynth.render_in_scene", "Render In Scene"
     needs_blender, overwrite_box = True, "overwrite_scene"
+    field_names: ClassVar = {"count": "pictures"}
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any]:
         scene, settings = context.scene, context.scene.flamesynth
@@ -81,6 +82,7 @@ class Paste(JobOperator, bpy.types.Operator):
 
     bl_idname, bl_label = "flamesynth.paste", "Paste"
     overwrite_box = "overwrite_paste"
+    field_names: ClassVar = {"flames": "library"}
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any]:
         settings = context.scene.flamesynth
@@ -103,6 +105,11 @@ class Export(JobOperator, bpy.types.Operator):
 
     bl_idname, bl_label = "flamesynth.export", "Export"
     overwrite_box = "overwrite_export"
+    field_names: ClassVar = {
+        "source": "export_source",
+        "format": "export_format",
+        "smoke": "export_smoke",
+    }
 
     def prepare(self, context: Any, scratch: Path) -> dict[str, Any]:
         settings = context.scene.flamesynth

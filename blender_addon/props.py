@@ -17,6 +17,7 @@ from bpy.props import (
     StringProperty,
 )
 
+from synth_backend import defaults
 from synth_backend.compose.config import FireConfig
 from synth_backend.flames.presets import PRESETS
 from synth_backend.flames.spec import FlameSpec
@@ -112,8 +113,12 @@ FlamesynthSettings.__annotations__ = {
     ),
     "spec": PointerProperty(type=FlamesynthSpec),
     "random_seed": _count("Seed", "Randomise draws this fire, then counts up", 0, 0, MAX_SEED),
-    "grid": _count("Grid", "Solver cells along the longest side", 96, MIN_GRID, MAX_GRID),
-    "frames": _count("Frames", "Frames in each clip, and in an added flame", 25, 1, MAX_FRAMES),
+    "grid": _count(
+        "Grid", "Solver cells along the longest side", defaults.GRID, MIN_GRID, MAX_GRID
+    ),
+    "frames": _count(
+        "Frames", "Frames in each clip, and in an added flame", defaults.FRAMES, 1, MAX_FRAMES
+    ),
     **{box: overwrite_box(box) for box in BOXES},
     # Render Library
     "library": _folder("Library Folder", "Where clips are written, and read by Paste", "//flames"),
@@ -123,17 +128,19 @@ FlamesynthSettings.__annotations__ = {
         name="Size",
         description="Width and height of a clip in pixels",
         size=2,
-        default=(512, 512),
+        default=defaults.CLIP_SIZE,
         min=MIN_SIDE,
         max=MAX_CLIP_SIDE,
     ),
     "background": EnumProperty(
-        name="Background", description="Colour behind the flame", items=_choices(("black", "white"))
+        name="Background",
+        description="Colour behind the flame",
+        items=_choices(defaults.CLIP_BACKGROUNDS),
     ),
     "engine": EnumProperty(
         name="Engine",
         description="Direct is many times faster, and looks the same",
-        items=_choices(("direct", "cycles")),
+        items=_choices(defaults.ENGINES),
     ),
     # Add Flame and Render In Scene
     "brightness": FloatProperty(
@@ -156,7 +163,7 @@ FlamesynthSettings.__annotations__ = {
     # Paste
     "backgrounds": _folder("Photographs", "Folder of photographs with no fire in them"),
     "paste_folder": _folder("Dataset Folder", "Where the samples are written", "//fire-dataset"),
-    "count": _count("Samples", "Number of labelled images", 1000, 1, MAX_SAMPLES),
+    "count": _count("Samples", "Number of labelled images", defaults.COUNT, 1, MAX_SAMPLES),
     "negatives": FloatProperty(
         name="Fire-Free Share",
         description="Share of samples with no flame",

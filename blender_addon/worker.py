@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from synth_backend.errors import InputError
+from synth_backend.errors import ExplainedError
 from synth_backend.flames.cycles import STATUS_FILE
 from synth_backend.flames.spec import FlameSpec
 from synth_backend.parallel import exit_with_parent
@@ -119,7 +119,9 @@ def main() -> None:
     try:
         status = {"result": getattr(Tasks(path.parent), job.pop("task"))(**job)}
         status["warnings"] = [record.getMessage() for record in warnings.buffer]
-    except (InputError, OSError) as error:
+    except ExplainedError as error:
+        status = {"error": error.template}  # whoever started the job spells its parameters
+    except OSError as error:
         status = {"error": str(error)}
     write_json(path.parent / STATUS_FILE, status)
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from ..errors import InputError, missing_extra
+from ..errors import InputError, WorkerLostError, missing_extra
 from ..storage.files import write_json
 
 STATUS_FILE = "status.json"
@@ -75,7 +75,7 @@ class Worker:
         if "result" not in status:
             console = (self.scratch / "console.txt").read_text("utf-8", "replace")
             last_words = (re.findall(r"^\S*Error\b.*", console, re.MULTILINE) or [""])[-1]
-            raise ChildProcessError(f"the worker stopped with status {code}. {last_words}".strip())
+            raise WorkerLostError(f"the worker stopped with status {code}. {last_words}".strip())
         return status["result"]
 
     def close(self) -> None:

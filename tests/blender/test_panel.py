@@ -1,3 +1,4 @@
+import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -89,7 +90,7 @@ def test_library_and_paste_write_what_the_command_line_does(bpy, settings, tmp_p
     assert tree(tmp_path / "fire-export") == tree(tmp_path / "cli-exported")
 
     settings.spec.seed = 1
-    with pytest.raises(RuntimeError, match="tick Overwrite"):
+    with pytest.raises(RuntimeError, match="a tick in Overwrite"):
         bpy.ops.flamesynth.render_library()
 
 
@@ -178,3 +179,23 @@ def test_a_blend_file_of_version_1_keeps_its_settings_and_its_flame(bpy):
     assert (settings.count, settings.background, settings.spec.get_spec()) == (77, "white", spec)
     stored = SceneFlame.of(bpy.data.objects["Flame"])
     assert (stored.grid, stored.spec.shape, stored.spec.wind) == (24, spec.shape, 1.5)
+
+
+def test_an_error_names_the_jobs_own_field(bpy, settings, library, backgrounds):
+    settings.library, settings.backgrounds = str(library), str(backgrounds)
+    settings.paste_folder = str(backgrounds / "a --b")
+    with pytest.raises(RuntimeError, match=r"a --b .*Dataset Folder"):
+        bpy.ops.flamesynth.paste()
+
+
+def test_the_installed_extension_is_not_mistaken_for_the_package(
+    bpy, settings, tmp_path, monkeypatch
+):
+    from blender_addon import jobs
+
+    # Both are called flamesynth, and the package lies beside the backend, on the worker's path.
+    installed = shutil.copytree(Path(jobs.__file__).parent, tmp_path / "extensions" / "flamesynth")
+    monkeypatch.setattr(jobs, "__file__", str(installed / "jobs.py"))
+    assert (Path(jobs._wheels()) / "flamesynth" / "py.typed").exists()
+    assert bpy.ops.flamesynth.render_library() == {"FINISHED"}
+    assert len(read_library(tmp_path / "flames")) == 1
