@@ -5,7 +5,8 @@ from typing import Any
 
 from segmentation.evaluate import evaluate
 from synth_backend.datasets.manifest import MANIFEST
-from synth_backend.flames.render import VARIED_CLIPS, render_library
+from synth_backend.defaults import VARIED_CLIPS
+from synth_backend.flames.render import render_library
 from synth_backend.refine.pairs.make import make_pairs
 
 FEW_PAIRS = 240  # for short runs

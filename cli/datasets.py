@@ -1,19 +1,22 @@
 """Commands that make and examine datasets."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+import flamesynth
+from synth_backend import defaults
+
 from . import options
+from .options import by_default
 
 
 @click.command()
 @click.option("--flames", type=options.EXISTING, required=True, help="A library from `render`.")
 @click.option("--backgrounds", type=options.EXISTING, required=True, help="Folder, image or video.")
 @options.out
-@click.option("--count", type=int, help="Samples to make.  [default: 1000]")
-@click.option("--size", type=options.SIZE, help="[default: each background's own]")
+@click.option("--count", type=int, help=by_default(defaults.COUNT, "Samples to make."))
+@click.option("--size", type=options.SIZE, help=by_default("each background's own"))
 @options.blend
 @options.placement
 @options.negatives
@@ -23,45 +26,40 @@ from . import options
 @click.option("--occluder", type=options.EXISTING, help="Mask of what stands in front of the fire.")
 @click.option("--keep-scene", is_flag=True, help="Change only the pixels that the fire reaches.")
 @click.option("--video", is_flag=True, help="Make a labelled video of one fire; keeps the scene.")
-@click.option("--seconds", type=float, help="Its length.  [default: the background's, or 10]")
-@click.option("--ignite-at", type=float, help="When the fire starts.  [default: already burning]")
-@click.option("--growth", type=float, help="Seconds from ignition to full size.  [default: 3]")
+@click.option(
+    "--seconds",
+    type=float,
+    help=by_default(f"the background's, or {defaults.STILL_SECONDS:g}", "Its length."),
+)
+@click.option(
+    "--ignite-at", type=float, help=by_default("already burning", "When the fire starts.")
+)
+@click.option(
+    "--growth",
+    type=float,
+    help=by_default(defaults.GROWTH_SECONDS, "Seconds from ignition to full size."),
+)
 @options.paste_config
 @options.seed
 @options.workers
 @options.ray
 @options.shard
 @options.overwrite
-def paste(config: Path | None, negatives: float | None, video: bool, **rest: Any) -> None:
+def paste(**rest: Any) -> None:
     """Put flames on your backgrounds, with exact masks.
+
+    By default a picture gets more than fire, so that a detector learns to cope: it may be cropped
+    or turned to night, and gain smoke, occluders in front of the flame, decoys such as lamps, and
+    a camera's blur, noise and compression. Some pictures get no fire. To add only the fire and its
+    light, use --keep-scene. To turn off one effect, set it to 0 in a --config file.
 
     \b
     flamesynth paste --flames flames --backgrounds photos --out data --count 10000
     flamesynth paste --flames flames --backgrounds dock.mp4 --out test \\
         --video --at 0.4,0.8 --height 0.2 --ignite-at 5
     """
-    stills_only = ("count", "shard", "ray", "workers")
-    video_only = ("seconds", "ignite_at", "growth")
-    given = options.given(options.chosen_placer(rest))
-    if video and given.get("workers") == 1:  # as a video is made anyway
-        del given["workers"]
-    for name in stills_only if video else video_only:
-        if name in given:
-            rule = "does not go with" if video else "needs"
-            raise click.UsageError(f"--{name.replace('_', '-')} {rule} --video.")
-
-    from synth_backend.compose.config import PasteConfig
-    from synth_backend.compose.paste import paste as paste_stills
-    from synth_backend.compose.site import Site
-    from synth_backend.compose.video import paste_video
-
-    site = Site(*(given.pop(name, None) for name in ("at", "height", "region", "occluder")))
-    given |= {"site": site, "config": options.configured(PasteConfig(), config, negatives)}
-    if video:
-        del given["keep_scene"]
-        click.echo(f"Video and labels in {paste_video(**given)}")
-    else:
-        click.echo(f"Dataset in {paste_stills(**given)}")
+    out = flamesynth.paste(**options.given(rest))
+    click.echo(f"{'Video and labels' if rest['video'] else 'Dataset'} in {out}")
 
 
 @click.command()
@@ -69,40 +67,35 @@ def paste(config: Path | None, negatives: float | None, video: bool, **rest: Any
 @click.option("--real", type=options.EXISTING, help="A dataset of real fire to compare with.")
 @click.option("--out", type=options.PATH, required=True, help="HTML file to write.")
 @click.option("--run", type=options.EXISTING, help="List the backgrounds in which it finds flame.")
-@click.option("--backgrounds", type=options.EXISTING, help="For --run.  [default: the dataset's]")
+@click.option(
+    "--backgrounds", type=options.EXISTING, help=by_default("the dataset's", "For --run.")
+)
 @options.fire_class
-@click.option("--samples", type=int, help="Most pictures to measure in each set.  [default: 300]")
+@click.option(
+    "--samples",
+    type=int,
+    help=by_default(defaults.REPORT_SAMPLES, "Most pictures to measure in each set."),
+)
 @options.seed
 @options.device
-def inspect(run: Path | None, backgrounds: Path | None, **rest: Any) -> None:
+def inspect(**rest: Any) -> None:
     """Write a one-file HTML report on a library or a dataset.
 
     \b
     flamesynth inspect data --real photographs --out report.html
     flamesynth inspect photos --run run --out suspects.html
     """
-    from synth_backend.quality.report import write_report
-
-    if run:
-        from segmentation.screening import screen_backgrounds
-        from synth_backend.datasets.classes import lenient
-
-        shared = {"fire_class": lenient(rest["fire_class"]), "device": rest["device"]}
-        rest["screening"] = screen_backgrounds(
-            rest["source"], run, backgrounds=backgrounds, **shared
-        )
-        for suspect in rest["screening"].suspects:
-            click.echo(f"May hold a flame ({suspect.score:.2f}): {suspect.name}")
-    elif backgrounds:
-        raise click.UsageError("--backgrounds needs --run.")
-    click.echo(f"Report in {write_report(**options.given(rest))}")
+    report, suspects = flamesynth.inspect(**options.given(rest))
+    for suspect in suspects:
+        click.echo(f"May hold a flame ({suspect.score:.2f}): {suspect.name}")
+    click.echo(f"Report in {report}")
 
 
 @click.command()
 @click.argument("source", metavar="DATASET|RUN", type=options.EXISTING)
 @click.option(
     "--format",
-    type=click.Choice(["coco", "coco-polygons", "yolo", "yolo-seg", "voc", "onnx"]),
+    type=click.Choice(defaults.DATASET_FORMATS + defaults.RUN_FORMATS),
     required=True,
 )
 @click.option("--out", type=options.PATH, required=True, help="Folder, or .onnx file, to write.")
@@ -116,6 +109,4 @@ def export(**rest: Any) -> None:
     flamesynth export data --format yolo --out data-yolo
     flamesynth export run --format onnx --out fire.onnx
     """
-    from segmentation import export as exporting
-
-    click.echo(f"Exported to {exporting.export(**options.given(rest))}")
+    click.echo(f"Exported to {flamesynth.export(**options.given(rest))}")

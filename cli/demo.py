@@ -6,7 +6,11 @@ from typing import Any
 
 import click
 
+import flamesynth
+from synth_backend import defaults
+
 from . import options
+from .options import by_default
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,10 @@ def run_demo(out: Path, scale: DemoScale = DemoScale()) -> dict[str, Path]:
 
 
 @click.command()
-@click.option(
-    "--out", type=options.PATH, default="demo", show_default=True, help="Folder to write."
-)
-def demo(out: Path) -> None:
+@click.option("--out", type=options.PATH, help=by_default(defaults.DEMO_FOLDER, "Folder to write."))
+def demo(**rest: Any) -> None:
     """Render, paste, refine, train and predict on a small scale, in a few minutes."""
-    shown = run_demo(out)
+    shown = flamesynth.demo(**options.given(rest))
     click.echo("Done. Look at:")
     for what, path in shown.items():
         click.echo(f"  {what:<40}{path}")

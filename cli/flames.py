@@ -5,41 +5,49 @@ from typing import Any
 
 import click
 
+import flamesynth
+from synth_backend import defaults
+
 from . import options
+from .options import by_default
 
 
 @click.command()
 @options.out
 @click.option(
     "--preset",
-    help="pool, campfire, vehicle, window, wildfire, jet, candle or gas-burner.  "
-    "[default: a varied library]",
+    help=by_default("a varied library", options.either(defaults.FLAME_PRESETS)),
 )
 @click.option("--config", type=options.EXISTING, help="TOML file of flame settings.")
-@click.option("--clips", type=int, help="[default: 48 varied, or 1 of a preset or config]")
-@click.option("--frames", type=int, help="Frames in each clip.  [default: 25]")
-@click.option("--size", type=options.SIZE, help="[default: 512x512]")
-@click.option("--grid", type=int, help="Solver cells along the longest side.  [default: 96]")
-@click.option("--engine", type=click.Choice(["direct", "cycles"]), help="[default: direct]")
-@click.option("--background", type=click.Choice(["black", "white"]), help="[default: black]")
+@click.option(
+    "--clips",
+    type=int,
+    help=by_default(f"{defaults.VARIED_CLIPS} varied, or 1 of a preset or config"),
+)
+@click.option("--frames", type=int, help=by_default(defaults.FRAMES, "Frames in each clip."))
+@click.option("--size", type=options.SIZE, help=by_default("{}x{}".format(*defaults.CLIP_SIZE)))
+@click.option(
+    "--grid", type=int, help=by_default(defaults.GRID, "Solver cells along the longest side.")
+)
+@click.option("--engine", type=click.Choice(defaults.ENGINES), help=by_default(defaults.ENGINE))
+@click.option(
+    "--background",
+    type=click.Choice(defaults.CLIP_BACKGROUNDS),
+    help=by_default(defaults.CLIP_BACKGROUND),
+)
 @options.seed
 @options.workers
 @options.ray
 @options.shard
 @options.overwrite
-def render(out: Path, preset: str | None, config: Path | None, **rest: Any) -> None:
+def render(out: Path, **rest: Any) -> None:
     """Simulate fires, and save them as a library of clips with masks.
 
     \b
     flamesynth render --out flames
     flamesynth render --out camp --preset campfire --frames 100 --size 1080x1080
     """
-    from synth_backend.flames.presets import load_spec, preset_spec
-    from synth_backend.flames.render import render_library
-
-    spec = load_spec(config, preset) if config else None if preset is None else preset_spec(preset)
-    clips = render_library(out, spec, **options.given(rest))
-    click.echo(f"{len(clips)} clip{'s' * (len(clips) != 1)} in {out}")
+    _print_clips(flamesynth.render(out, **options.given(rest)), out)
 
 
 @click.command("import-footage")
@@ -58,7 +66,8 @@ def import_footage(videos: tuple[Path, ...], out: Path, **rest: Any) -> None:
     \b
     flamesynth import-footage torch.mp4 pan.mov --out footage --real
     """
-    from synth_backend.flames import footage
+    _print_clips(flamesynth.import_footage(videos, out, **options.given(rest)), out)
 
-    clips = footage.import_footage(videos, out, **options.given(rest))
+
+def _print_clips(clips: list[Path], out: Path) -> None:
     click.echo(f"{len(clips)} clip{'s' * (len(clips) != 1)} in {out}")

@@ -1,13 +1,16 @@
 """Commands that train and use segmenters."""
 
 import json
-import os
-from pathlib import Path
 from typing import Any
 
 import click
 
+import flamesynth
+from flamesynth.models import evaluation_folder
+from synth_backend import defaults
+
 from . import options
+from .options import by_default
 
 
 @click.command()
@@ -19,9 +22,7 @@ from . import options
     help="What --flames go on; on their own, fire-free examples.",
 )
 @options.out
-@click.option(
-    "--model", type=click.Choice(["unet", "fcn", "deeplabv3", "maskrcnn"]), help="[default: unet]"
-)
+@click.option("--model", type=click.Choice(defaults.MODELS), help=by_default(defaults.MODEL))
 @click.option("--encoder", help="A pretrained timm model.")
 @click.option(
     "--tune-encoder/--freeze-encoder", default=None, help="Whether its later stages learn."
@@ -31,7 +32,7 @@ from . import options
     "--mix",
     type=options.numbers,
     metavar="W,W...",
-    help="Weight of each dataset, then of --flames.  [default: by their sizes]",
+    help=by_default("by their sizes", "Weight of each dataset, then of --flames."),
 )
 @options.fire_class
 @click.option("--crop", type=int, help="Side of a training crop in pixels.")
@@ -42,7 +43,7 @@ from . import options
 @options.paste_config
 @options.compile
 @options.training
-def train(config: Path | None, negatives: float | None, **rest: Any) -> None:
+def train(**rest: Any) -> None:
     """Train a flame segmenter on datasets, or on an endless stream of composites.
 
     \b
@@ -50,11 +51,7 @@ def train(config: Path | None, negatives: float | None, **rest: Any) -> None:
     flamesynth train data --out run --steps 2000 --model maskrcnn
     flamesynth train data mine.json --mix 3,1 --init run --out tuned
     """
-    from segmentation import train as training
-
-    stream = options.configured(training.STREAM_CONFIG, config, negatives)
-    run = training.train(config=stream, **options.given(options.chosen_placer(rest)))
-    click.echo(f"Weights and curves in {run}")
+    click.echo(f"Weights and curves in {flamesynth.train(**options.given(rest))}")
 
 
 @click.command()
@@ -70,9 +67,7 @@ def predict(**rest: Any) -> None:
     \b
     flamesynth predict run photos --out found
     """
-    from segmentation import predict as prediction
-
-    click.echo(f"Masks and overlays in {prediction.predict(**options.given(rest))}")
+    click.echo(f"Masks and overlays in {flamesynth.predict(**options.given(rest))}")
 
 
 @click.command()
@@ -88,7 +83,7 @@ def predict(**rest: Any) -> None:
 @click.option(
     "--no-fire", type=options.EXISTING, help="Fire-free images or videos, for false alarms."
 )
-@click.option("--split", type=click.Choice(["train", "val", "test"]), help="[default: all]")
+@click.option("--split", type=click.Choice(defaults.SPLITS), help=by_default("all"))
 @options.fire_class
 @click.option(
     "--predicted-class",
@@ -97,43 +92,44 @@ def predict(**rest: Any) -> None:
 )
 @click.option(
     "--match-by",
-    type=click.Choice(["id", "name"]),
+    type=click.Choice(defaults.MATCH_KEYS),
     help="Whether the image_id of COCO results is the labels' id, or a file's name.",
 )
 @click.option(
-    "--threshold", type=float, metavar="P", help="Least score of an alarm.  [default: 0.5]"
+    "--threshold",
+    type=float,
+    metavar="P",
+    help=by_default(defaults.THRESHOLD, "Least score of an alarm."),
 )
 @click.option(
     "--min-area",
     type=float,
     metavar="FRACTION",
-    help="Least share of its picture that an alarm covers.  [default: 0]",
+    help=by_default(defaults.MIN_AREA, "Least share of its picture that an alarm covers."),
 )
 @click.option(
-    "--hold", type=int, help="Frames running that make an alarm in a video.  [default: 5]"
+    "--hold",
+    type=int,
+    help=by_default(defaults.HOLD, "Frames running that make an alarm in a video."),
 )
 @options.detail
 @click.option(
     "--out",
     type=options.PATH,
-    help="Folder for overlays of the best and worst cases.  [default: RUN/evaluation]",
+    help=by_default("RUN/evaluation", "Folder for overlays of the best and worst cases."),
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @options.device
-def evaluate(as_json: bool, out: Path | None, **rest: Any) -> None:
+def evaluate(as_json: bool, **rest: Any) -> None:
     """Score a run, or another tool's predictions, against labelled datasets.
 
     \b
-    flamesynth evaluate photographs --run run --no-fire quiet-photos
+    flamesynth evaluate photographs --run run --no-fire fire-free-photos
     flamesynth evaluate test-video --predictions yolo-labels --threshold 0.25
     """
-    from segmentation import evaluate as evaluation
-
-    if not out and rest["run"] and rest["run"].is_dir() and os.access(rest["run"], os.W_OK):
-        out = rest["run"] / "evaluation"
-    report = evaluation.evaluate(out=out, **options.given(rest))
+    report = flamesynth.evaluate(**options.given(rest))
     click.echo(json.dumps(report, indent=1) if as_json else _table(report))
-    if out:
+    if out := rest["out"] or evaluation_folder(rest["run"]):
         click.echo(f"The best and worst cases are in {out}", err=True)
 
 
@@ -149,9 +145,11 @@ def _table(report: dict[str, Any]) -> str:
     lines.append(_line("mean IoU", report["iou"]))
     if len(report["datasets"]) > 1:
         lines += [_line(f"mean {name}", report[name]) for name in report if "found" in name]
-    alarms, quiet = report["false_alarms"], report["fire_free_images"]
+    alarms, negatives = report["false_alarms"], report["fire_free_images"]
     lines.append(
-        _line("false alarms", f"{alarms:.1%} of {quiet} fire-free images" if quiet else None)
+        _line(
+            "false alarms", f"{alarms:.1%} of {negatives} fire-free images" if negatives else None
+        )
     )
     if "false_alarms_per_hour" in report:
         share, seconds = report["time_in_alarm"], report["fire_free_seconds"]

@@ -1,11 +1,13 @@
 """Option types and options that several commands share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+
+from synth_backend import defaults
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -75,6 +77,24 @@ def numbers(text: str) -> tuple[float, ...]:
     return tuple(map(float, text.split(",")))
 
 
+def seconds_or_path(text: str) -> float | Path:
+    """An option type: a time, or else a file."""
+    try:
+        return float(text)
+    except ValueError:
+        return Path(text)
+
+
+def by_default(default: object, text: str = "") -> str:
+    """An option's help, and what its function does when it is left out."""
+    shown = f"{default:g}" if isinstance(default, float) else default
+    return f"{text}  [default: {shown}]".lstrip()
+
+
+def either(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} or {names[-1]}."
+
+
 SIZE = Pair("WxH", "[xX\u00d7]", int, "640x480")
 POINT = Pair("X,Y", ",", float, "0.5,0.8")
 
@@ -82,8 +102,10 @@ out = click.option("--out", type=PATH, required=True, help="Folder to write.")
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Do the work again, and replace what an earlier job wrote."
 )
-seed = click.option("--seed", type=int, help="The same seed gives the same result.  [default: 0]")
-workers = click.option("--workers", type=int, help="Processes to use.  [default: one per core]")
+seed = click.option(
+    "--seed", type=int, help=by_default(defaults.SEED, "The same seed gives the same result.")
+)
+workers = click.option("--workers", type=int, help=by_default("one per core", "Processes to use."))
 shard = click.option(
     "--shard", type=Pair("I/N", "/", int, "0/4"), help="Do part I of N, counted from 0."
 )
@@ -98,28 +120,36 @@ fire_class = click.option(
 detail = click.option(
     "--detail",
     type=int,
-    help="Longer side of the closest look for small flames; 0 for none.  "
-    "[default: 2560 for stills, 0 for video]",
+    help=by_default(
+        f"{defaults.STILL_DETAIL} for stills, {defaults.VIDEO_DETAIL} for video",
+        "Longer side of the closest look for small flames; 0 for none.",
+    ),
 )
-placer = click.option("--placer", type=EXISTING, help="A `train-placer` run.  [default: ours]")
+placer = click.option("--placer", type=EXISTING, help=by_default("ours", "A `train-placer` run."))
 compile = click.option(
     "--compile", is_flag=True, help="Use torch.compile, which takes minutes to start."
 )
 steps = click.option("--steps", type=int, help="Train for this many steps.")
-minutes = click.option("--minutes", type=float, help="Train for this long.  [default: 15]")
+minutes = click.option(
+    "--minutes", type=float, help=by_default(defaults.MINUTES, "Train for this long.")
+)
 batch = click.option("--batch", type=int, help="Samples in each step, on each rank.")
 learning_rate = click.option("--learning-rate", type=float, help="At its peak.")
 loaders = click.option(
     "--workers",
     type=int,
-    help="Processes that make samples; 0 for none.  "
-    "[default: 0 on a CPU, else up to 12, as cores and memory allow]",
+    help=by_default(
+        f"0 on a CPU, else up to {defaults.MOST_LOADERS}, as cores and memory allow",
+        "Processes that make samples; 0 for none.",
+    ),
 )
-device = click.option("--device", help="cpu, cuda, cuda:1 or mps.  [default: the best one found]")
+device = click.option(
+    "--device", help=by_default("the best one found", "Such as cpu, cuda, cuda:1 or mps.")
+)
 blend = click.option(
     "--blend",
-    type=click.Choice(["physical", "add", "cut"]),
-    help="add and cut are the papers' baselines.  [default: physical]",
+    type=click.Choice(defaults.BLENDS),
+    help=by_default(defaults.BLEND, "add and cut are the papers' baselines."),
 )
 paste_config = click.option("--config", type=EXISTING, help="TOML file of ranges to change.")
 negatives = click.option("--negatives", type=float, help="Share of samples with no fire.")
@@ -133,33 +163,16 @@ def training(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def placement(command: Callable[..., None]) -> Callable[..., None]:
-    """--placement and --placer, which `chosen_placer` turns into one argument."""
-    choices = click.Choice(["random", "ospnet"])
-    hint = "Uniform, or where a fire could burn.  [default: random]"
-    return click.option("--placement", type=choices, help=hint)(placer(command))
-
-
-def chosen_placer(options: dict[str, Any]) -> dict[str, Any]:
-    """The options, with a placer in the place of --placement and --placer."""
-    placement, weights = options.pop("placement"), options.pop("placer")
-    if weights and placement == "random":
-        raise click.UsageError("--placer goes with --placement ospnet.")
-    if not (weights or placement == "ospnet"):
-        return options
-    from synth_backend.placement.placer import OspPlacer
-
-    return {**options, "placer": OspPlacer(weights)}
+    """--placement and --placer."""
+    hint = by_default(defaults.PLACEMENT, "Uniform, or where a fire could burn.")
+    return click.option("--placement", type=click.Choice(defaults.PLACEMENTS), help=hint)(
+        placer(command)
+    )
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set. The rest keep the Python function's defaults."""
     return {name: value for name, value in options.items() if value is not None}
-
-
-def configured(base: Any, config: Path | None, negatives: float | None) -> Any:
-    """A `PasteConfig` with --config and then --negatives applied."""
-    result = base.with_file(config) if config else base
-    return result.updated({"fire": given({"negatives": negatives})})
 
 
 def as_flag(parameter: str, value: str | None) -> str:

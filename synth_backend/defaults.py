@@ -1,7 +1,8 @@
 """The defaults and choices that signatures, help text and the panel share.
 
 This module imports nothing, so help is quick. A table of presets, formats or models has its keys
-listed here, and a test holds the two together.
+listed here, and a test holds the two together. A .blend file stores a choice by its position, so
+add new ones at the end.
 """
 
 SEED = 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import require_range
+from ..errors import named, require_range
 from ..limits import MAX_GRID, MIN_GRID
 from .sources import GRAVITY, Source
 
@@ -30,7 +30,7 @@ class Domain:
     @classmethod
     def around(cls, source: Source, wind: float, grid: int) -> "Domain":
         """The domain with `grid` cells along its longest side."""
-        require_range("--grid", grid, MIN_GRID, MAX_GRID)
+        require_range(named("grid"), grid, MIN_GRID, MAX_GRID)
         height = source.flame_height
         froude = _MAX_FROUDE * math.tanh(wind / math.sqrt(GRAVITY * height) / _MAX_FROUDE)
         drift = _DRIFT * np.array([froude + 0.6 * source.outflow[0], 0.6 * source.outflow[1], 0])

@@ -43,7 +43,9 @@ def import_footage(
     backdrops = [_backdrop(video) for video in opened]
     real_fire: RealFire = "unknown" if real is None else "real" if real else "none"
     if real is None:
-        log.warning("With neither --real nor --synthetic, the footage's provenance is unknown.")
+        log.warning(
+            "The footage is marked neither real nor synthetic, so its provenance is unknown."
+        )
     job = {"footage": [file_hash(video.path) for video in opened], "real_fire": real_fire}
     notes = {"real_fire": real_fire}
     with claimed(out, LIBRARY, job, overwrite=overwrite, inputs=inputs, notes=notes) as library:

@@ -1,6 +1,7 @@
 """Named fires, random variations of them, and the TOML file that holds a spec."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -91,14 +92,29 @@ def preset_spec(name: str) -> FlameSpec:
 
 def load_spec(path: Path, preset: str | None = None) -> FlameSpec:
     """The fields in a TOML file, on top of `preset` or else the file's own `preset` key."""
-    values: dict[str, Any] = read_toml(path)
+    values = read_toml(path)
     try:
-        named = values.pop("preset", "pool")
-        return preset_spec(preset or named).updated(values)
+        return _spec_of(values, preset)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error.template}") from None
+
+
+def chosen_spec(
+    preset: str | None, config: Path | str | Mapping[str, Any] | None
+) -> FlameSpec | None:
+    """A preset, with the fields of a TOML file or a dict on top. None if neither is given."""
+    if config is None:
+        return None if preset is None else preset_spec(preset)
+    return (
+        _spec_of(config, preset) if isinstance(config, Mapping) else load_spec(Path(config), preset)
+    )
+
+
+def _spec_of(values: Mapping[str, Any], preset: str | None) -> FlameSpec:
+    fields = {name: value for name, value in values.items() if name != "preset"}
+    return preset_spec(preset or values.get("preset", "pool")).updated(fields)
 
 
 def save_spec(spec: FlameSpec, path: Path) -> None:
-    """Write every field as the TOML that `load_spec` and `render --config` read."""
+    """Write every field as the TOML that `load_spec` reads."""
     write_bytes(path, tomli_w.dumps(asdict(spec)).encode())

@@ -6,7 +6,18 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ..errors import require_choice, require_range
+from ..defaults import (
+    CLIP_BACKGROUND,
+    CLIP_SIZE,
+    ENGINE,
+    ENGINES,
+    FRAMES,
+    GRID,
+    SEED,
+    VARIED_CLIPS,
+    WHOLE_JOB,
+)
+from ..errors import named, require_choice, require_range
 from ..limits import MAX_CLIP_SIDE, MAX_CLIPS, MAX_FRAMES, MAX_GRID, MAX_SEED, MIN_GRID
 from ..parallel import parallel_map, require_workers
 from ..progress import Progress, console_progress
@@ -20,9 +31,6 @@ from .layers import BACKGROUNDS
 from .library import LIBRARY, clip_folder
 from .presets import random_spec
 from .spec import SOLVER_VERSION, FlameSpec
-
-ENGINES = ("direct", "cycles")
-VARIED_CLIPS = 48
 
 
 @dataclass(frozen=True)
@@ -42,15 +50,15 @@ def render_library(
     spec: FlameSpec | None = None,
     *,
     clips: int | None = None,
-    frames: int = 25,
-    size: tuple[int, int] = (512, 512),
-    grid: int = 96,
-    engine: str = "direct",
-    background: str = "black",
+    frames: int = FRAMES,
+    size: tuple[int, int] = CLIP_SIZE,
+    grid: int = GRID,
+    engine: str = ENGINE,
+    background: str = CLIP_BACKGROUND,
     seed: int | None = None,
     workers: int | None = None,
     ray: str | None = None,
-    shard: Shard = (0, 1),
+    shard: Shard = WHOLE_JOB,
     overwrite: bool = False,
     blender: Sequence[str] | None = None,
     progress: Progress = console_progress,
@@ -64,15 +72,15 @@ def render_library(
     """
     out = Path(out)
     clips = (1 if spec else VARIED_CLIPS) if clips is None else clips
-    seed = (spec.seed if spec else 0) if seed is None else seed
-    require_range("--clips", clips, 1, MAX_CLIPS)
-    require_range("--frames", frames, 1, MAX_FRAMES)
-    require_range("--grid", grid, MIN_GRID, MAX_GRID)
-    require_range("--seed", seed, 0, MAX_SEED)
+    seed = (spec.seed if spec else SEED) if seed is None else seed
+    require_range(named("clips"), clips, 1, MAX_CLIPS)
+    require_range(named("frames"), frames, 1, MAX_FRAMES)
+    require_range(named("grid"), grid, MIN_GRID, MAX_GRID)
+    require_range(named("seed"), seed, 0, MAX_SEED)
     require_workers(workers, ray)
     require_size(size, MAX_CLIP_SIDE)
-    require_choice("engine", engine, ENGINES)
-    require_choice("background", background, BACKGROUNDS)
+    require_choice(named("engine"), engine, ENGINES)
+    require_choice(named("background"), background, BACKGROUNDS)
     if engine == "cycles":
         blender, workers = blender or worker_command(), workers or 1  # Cycles uses every core
 
