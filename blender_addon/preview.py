@@ -22,4 +22,5 @@ def preview_picture(spec: FlameSpec, grid: int, background: str) -> np.ndarray:
 
 def kernels_compiled() -> bool:
     """Whether Numba has cached the last kernel that a picture needs."""
-    return any(Path(direct._march.stats.cache_path).glob("direct._march-*.nbi"))  # type: ignore[attr-defined]
+    march = direct._march.__wrapped__  # type: ignore[attr-defined]
+    return any(Path(march.stats.cache_path).glob("direct._march-*.nbi"))

@@ -27,9 +27,9 @@ _SIZES = ("--batch", "--crop", "--workers", "--size", "--side", "--grid", "--det
 @click.version_option(__version__, prog_name="flamesynth")
 def flamesynth() -> None:
     """Labelled synthetic fire for training fire detectors. Start with `flamesynth demo`."""
-    from synth_backend.parallel import keep_freed_memory
+    from synth_backend.parallel import set_up_own_process
 
-    keep_freed_memory()
+    set_up_own_process()
 
 
 for command in (

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import numba
@@ -27,10 +27,28 @@ def kernel(function: Function) -> Function:
 
 
 def threaded_kernel(function: Function) -> Function:
-    """Compile with `prange` loops spread over threads, once per installation."""
+    """Compile with `prange` loops spread over threads, once per installation. Python calls it."""
+    compiled = _compiled(function, parallel=True)
+
+    @wraps(compiled, updated=())
+    def call(*arguments: Any) -> Any:
+        _start_threads()
+        return compiled(*arguments)
+
+    return cast(Function, call)
+
+
+@cache
+def _start_threads() -> None:
+    """Have Numba choose its threading layer, and leave its settings as the program had them."""
+    settings = vars(numba.config)
+    usual = settings["THREADING_LAYER_PRIORITY"]
     # Not TBB: loading the system's copy breaks Blender's, and OpenMP shares its threads with torch.
-    vars(numba.config)["THREADING_LAYER_PRIORITY"] = ["omp", "workqueue", "tbb"]
-    return _compiled(function, parallel=True)
+    settings["THREADING_LAYER_PRIORITY"] = ["omp", "workqueue", "tbb"]
+    try:
+        numba.get_num_threads()
+    finally:
+        settings["THREADING_LAYER_PRIORITY"] = usual
 
 
 def inline(function: Function) -> Function:

@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
@@ -67,6 +68,13 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(option, 1 << 30)
+
+
+def set_up_own_process() -> None:
+    """Make the global changes that a user's program is spared."""
+    keep_freed_memory()
+    # Pillow warns from 89 megapixels on, as a phone may take, and `opened` has its own limit.
+    warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
 
 
 def require_workers(workers: int | None, ray: str | None = None) -> None:
@@ -186,7 +194,7 @@ def _start_worker(function: Callable[[Any], Any], parent: int) -> None:
     _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     exit_with_parent(parent)
-    keep_freed_memory()
+    set_up_own_process()
 
 
 def _call(item: Any) -> Any:

@@ -45,23 +45,22 @@ def test_a_functions_keywords_are_its_commands_options(command):
         assert keywords[name].annotation is not inspect.Parameter.empty
         assert option.required == (default is inspect.Parameter.empty)
         shown = re.search(r"\[default: (.*)\]", getattr(option, "help", None) or "")
-        if shown and default is not None:
+        if shown and default not in (None, ()):
             assert option.type(shown[1]) in (default, Path(str(default)))
 
 
 def test_the_listed_choices_are_those_of_the_tables():
-    from synth_backend.datasets.layouts import LAYOUTS
-
-    from segmentation.model import MODELS
+    from segmentation.networks import NETWORKS
+    from synth_backend.datasets.export import EXPORTERS
     from synth_backend.datasets.splits import SPLITS
     from synth_backend.flames import layers, presets
     from synth_backend.refine import config
 
     for listed, table in (
         (defaults.CLIP_BACKGROUNDS, layers.BACKGROUNDS),
-        (defaults.DATASET_FORMATS, LAYOUTS),
+        (defaults.DATASET_FORMATS, EXPORTERS),
         (defaults.FLAME_PRESETS, presets.PRESETS),
-        (defaults.MODELS, MODELS),
+        (defaults.MODELS, NETWORKS),
         (defaults.PLATFORMS, build.PLATFORMS),
         (defaults.PYTHONS, build.PYTHONS),
         (defaults.REFINER_PRESETS, config.PRESETS),
@@ -179,7 +178,7 @@ def test_the_extensions_wheel_holds_all_of_the_backend_that_it_imports(tmp_path)
         for node in ast.walk(ast.parse((ROOT / name).read_bytes())):
             if isinstance(node, ast.ImportFrom):
                 above = Path(name).parts[: -node.level] if node.level else ()
-                module = "/".join((*above, *(node.module or "").split(".")))
+                module = Path(*above, *(node.module or "").split(".")).as_posix()
                 needed |= {f"{module}.py", f"{module}/__init__.py"}
     needed = {name for name in needed if name.startswith("synth_") and (ROOT / name).exists()}
     assert "synth_backend/storage/files.py" in needed and needed <= held
