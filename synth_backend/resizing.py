@@ -3,11 +3,13 @@
 import cv2
 import numpy as np
 
-from .errors import named, require_range
+from .errors import InputError, named, require_range
 from .limits import MAX_SAMPLE_SIDE, MIN_SIDE
 
 
 def require_size(size: tuple[int, int], max_side: int = MAX_SAMPLE_SIDE) -> None:
+    if np.shape(size) != (2,):
+        raise InputError(f"{named('size')} is {size!r}; give a width and a height, as (640, 480).")
     for name, side in zip(("width", "height"), size, strict=True):
         require_range(f"the {name} in {named('size')}", side, MIN_SIDE, max_side, "pixels")
 

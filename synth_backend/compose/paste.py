@@ -67,7 +67,7 @@ def paste(
         job["objects"] = pictures.labels.record()
         if count < len(pictures.groups):
             log.warning(
-                "%d samples use only that many of the %d labelled backgrounds; "
+                "Only %d of the %d labelled backgrounds are used, one for each sample; "
                 "raise the count to use them all.",
                 count,
                 len(pictures.groups),
