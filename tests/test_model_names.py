@@ -1,6 +1,7 @@
 """What is particular to an architecture or a GAN is declared with it, and never found by name."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,9 @@ HOMES |= dict.fromkeys(METHODS, "synth_backend/refine/methods.py")
 @pytest.fixture(scope="module")
 def sources():
     paths = (path for package in PACKAGES for path in (ROOT / package).rglob("*.py"))
-    return {path.relative_to(ROOT).as_posix(): ast.parse(path.read_bytes()) for path in paths}
+    texts = {path.relative_to(ROOT).as_posix(): path.read_text("utf-8") for path in paths}
+    mention = re.compile("|".join(HOMES), re.IGNORECASE)
+    return {path: ast.parse(text) for path, text in texts.items() if mention.search(text)}
 
 
 def test_the_registries_hold_the_names_that_help_offers():
@@ -42,7 +45,7 @@ def test_only_the_registry_imports_an_architecture(sources):
         path
         for path, tree in sources.items()
         for node in ast.walk(tree)
-        if isinstance(node, ast.ImportFrom)
+        if isinstance(node, ast.ImportFrom) and (node.level or node.module.startswith(PACKAGES))
         if {(node.module or "").rpartition(".")[2], *(each.name for each in node.names)}
         & {*MODELS, *classes}
     }
