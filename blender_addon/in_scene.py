@@ -47,16 +47,19 @@ class SceneJob:
     fire_free: bool
 
 
-def render_dataset(
-    scene: Any,
-    layer: str,
-    job: SceneJob,
-    out: Path,
-    overwrite: bool,
-    scratch: Path,
-    progress: Progress,
-) -> int:
+@dataclass(frozen=True)
+class Destination:
+    """Where a job writes, and whom it tells."""
+
+    out: Path
+    overwrite: bool
+    scratch: Path
+    progress: Progress
+
+
+def render_dataset(scene: Any, layer: str, job: SceneJob, to: Destination) -> int:
     """Write a picture for each timeline frame from the current one; count those with fire."""
+    scratch, notes = to.scratch, {"real_fire": "none"}
     for view_layer in scene.view_layers:
         view_layer.use = view_layer.name == layer
     scale = scene.render.resolution_percentage
@@ -83,9 +86,9 @@ def render_dataset(
     rows: list[dict[str, Any]] = []
     # Nothing tells whether the scene has changed since an earlier job, so none is ever resumed.
     record = {**asdict(job), "scene": scene.name, "run": uuid.uuid4().hex}
-    with claimed(out, DATASET, record, overwrite=overwrite, notes={"real_fire": "none"}) as folder:
+    with claimed(to.out, DATASET, record, overwrite=to.overwrite, notes=notes) as folder:
         writer = DatasetWriter(folder, job.count * shots, ".png")
-        for index in progress(range(job.count), job.count, "picture"):
+        for index in to.progress(range(job.count), job.count, "picture"):
             rng, stage = np.random.default_rng([job.seed, index]), stage_at(frames[index])
             with ExitStack() as varying:
                 if job.vary_seed or job.vary_flame:

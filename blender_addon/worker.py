@@ -99,11 +99,11 @@ class Tasks:
     ) -> int:
         import bpy
 
-        from .in_scene import SceneJob, render_dataset
+        from .in_scene import Destination, SceneJob, render_dataset
 
         bpy.ops.wm.open_mainfile(filepath=blend, load_ui=False, use_scripts=scripts)
-        where = (Path(out), overwrite, self._scratch, self.progress)
-        return render_dataset(bpy.data.scenes[scene], layer, SceneJob(**rest), *where)
+        to = Destination(Path(out), overwrite, self._scratch, self.progress)
+        return render_dataset(bpy.data.scenes[scene], layer, SceneJob(**rest), to)
 
     def _hand_back(self, number: int, arrays: dict[str, Any]) -> None:
         with atomic(self._scratch / f"{number}.npz") as partial, partial.open("wb") as file:

@@ -50,8 +50,10 @@ def paste(**rest: Any) -> None:
 
     By default a picture gets more than fire, so that a detector learns to cope: it may be cropped
     or turned to night, and gain smoke, occluders in front of the flame, decoys such as lamps, and
-    a camera's blur, noise and compression. Some pictures get no fire. To add only the fire and its
-    light, use --keep-scene. To turn off one effect, set it to 0 in a --config file.
+    a camera's blur, noise and compression. Some pictures get no fire.
+
+    Use --keep-scene to add only the fire and its light. To turn off one effect, set its chance to 0
+    in a --config file.
 
     \b
     flamesynth paste --flames flames --backgrounds photos --out data --count 10000

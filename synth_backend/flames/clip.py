@@ -69,22 +69,24 @@ class Clip:
         return self.folder / "layers" / f"{frame:05d}.exr"
 
 
-def write_clip(
-    folder: Path,
-    frames: Iterable[np.ndarray],
-    *,
-    frame_rate: float,
-    background: str,
-    real_fire: RealFire,
-    spec: FlameSpec | None,
-    made_by: dict[str, Any],
-) -> None:
+@dataclass(frozen=True)
+class ClipSource:
+    """What is known of a clip before its frames are."""
+
+    frame_rate: float
+    background: str
+    real_fire: RealFire
+    spec: FlameSpec | None
+    made_by: dict[str, Any]
+
+
+def write_clip(folder: Path, frames: Iterable[np.ndarray], source: ClipSource) -> None:
     """Store (H, W, 4) layers as a clip. clip.json comes last: without it a clip is unfinished."""
     hashes, boxes, levels, smoke = [], [], [], 0
     burning = np.zeros((), np.float32)  # per pixel: the number of frames in which it is flame
-    with video_writer(folder / "video.mp4", frame_rate) as add_frame:
+    with video_writer(folder / "video.mp4", source.frame_rate) as add_frame:
         for index, layers in enumerate(frames):
-            peak, picture = brightest(layers), on_solid(layers, background)
+            peak, picture = brightest(layers), on_solid(layers, source.background)
             mask = peak > VISIBLE
             hashes.append(
                 content_hash(write_layers(folder / "layers" / f"{index:05d}.exr", layers))
@@ -101,10 +103,10 @@ def write_clip(
     clip = Clip(
         folder=folder,
         id=content_hash("".join(hashes).encode()),
-        real_fire=real_fire,
-        spec=spec,
-        made_by={**made_by, "background": background},
-        frame_rate=frame_rate,
+        real_fire=source.real_fire,
+        spec=source.spec,
+        made_by={**source.made_by, "background": source.background},
+        frame_rate=source.frame_rate,
         size=size_of(burning),
         base=base,
         height=height,

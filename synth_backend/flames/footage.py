@@ -14,7 +14,7 @@ from ..storage.hashes import file_hash
 from ..storage.media import video_files
 from ..storage.output import claimed
 from ..storage.videos import Video
-from .clip import CLIP_FILE, Clip, write_clip
+from .clip import CLIP_FILE, Clip, ClipSource, write_clip
 from .keying import backdrop_of, key_out
 from .library import LIBRARY, clip_folder
 
@@ -72,12 +72,11 @@ def _backdrop(video: Video) -> tuple[str, int]:
 
 def _import(real_fire: RealFire, item: tuple[Video, tuple[str, int], Path]) -> None:
     video, (backdrop, level), folder = item
-    write_clip(
-        folder,
-        (key_out(frame, backdrop, level) for frame in video.frames()),
+    source = ClipSource(
         frame_rate=video.frame_rate,
         background=backdrop,
         real_fire=real_fire,
         spec=None,
         made_by={"engine": "footage", "source": video.path.name},
     )
+    write_clip(folder, (key_out(frame, backdrop, level) for frame in video.frames()), source)

@@ -24,7 +24,7 @@ from ..progress import Progress, console_progress
 from ..resizing import require_size
 from ..storage.locks import Shard
 from ..storage.output import claimed
-from .clip import CLIP_FILE, write_clip
+from .clip import CLIP_FILE, ClipSource, write_clip
 from .cycles import worker_command, worker_results
 from .fire import Fire
 from .layers import BACKGROUNDS
@@ -124,12 +124,11 @@ def _render_numbered(
         fire = Fire(job.spec, job.grid, job.size)
         layers = (fire.draw(volume) for volume in fire.volumes(job.frames))
     with closing(layers):
-        write_clip(
-            clip_folder(out, index),
-            layers,
+        source = ClipSource(
             frame_rate=job.spec.frame_rate,
             background=job.background,
             real_fire="none",
             spec=job.spec,
             made_by={"engine": job.engine, "grid": job.grid, "solver": SOLVER_VERSION},
         )
+        write_clip(clip_folder(out, index), layers, source)

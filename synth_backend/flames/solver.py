@@ -230,9 +230,9 @@ def _burn(
                 else:
                     fuel, heat, soot = f32(0), f32(0), f32(0)
                 # Near the walls the flow returns to the wind and the fuel goes out.
-                calm = clamp((one - inside) * f32(6) * dt, 0, 1)
-                f[z, y, x, U] = u + (step.wind - u) * calm
-                f[z, y, x, V] = v - v * calm
-                f[z, y, x, W] = w - min(w, f32(0)) * calm
+                damping = clamp((one - inside) * f32(6) * dt, 0, 1)
+                f[z, y, x, U] = u + (step.wind - u) * damping
+                f[z, y, x, V] = v - v * damping
+                f[z, y, x, W] = w - min(w, f32(0)) * damping
                 f[z, y, x, FUEL] = fuel * inside
                 f[z, y, x, TEMPERATURE], f[z, y, x, SOOT] = heat, soot
