@@ -182,3 +182,8 @@ def test_the_extensions_wheel_holds_all_of_the_backend_that_it_imports(tmp_path)
                 needed |= {f"{module}.py", f"{module}/__init__.py"}
     needed = {name for name in needed if name.startswith("synth_") and (ROOT / name).exists()}
     assert "synth_backend/storage/files.py" in needed and needed <= held
+
+
+def test_type_checkers_may_read_the_home_of_every_name():
+    homes = {getattr(flamesynth, name).__module__.partition(".")[0] for name in flamesynth.__all__}
+    assert all((ROOT / home / "py.typed").exists() for home in homes)
