@@ -16,27 +16,12 @@ import click
 from synth_backend.datasets.images import read_image
 from synth_backend.datasets.panoramas import write_panorama_views
 from synth_backend.flames.cycles import has_blender
-from synth_backend.flames.presets import PRESETS
 from synth_backend.resizing import resized
 from synth_backend.storage.images import write_image
 from synth_backend.storage.media import image_files
 
 from .timing import Timing, timed, timed_call, timed_command
 
-FUNCTIONS = {
-    "render": "synth_backend.flames.render:render_library",
-    "import-footage": "synth_backend.flames.footage:import_footage",
-    "paste": "synth_backend.compose.paste:paste",
-    "pairs": "synth_backend.refine.pairs.make:make_pairs",
-    "refine": "synth_backend.refine.refine:refine",
-    "heatmap": "synth_backend.placement.heatmap:write_heat_maps",
-    "predict": "segmentation.predict:predict",
-    "evaluate": "segmentation.evaluate:evaluate",
-    "export": "segmentation.export:export",
-    "inspect": "synth_backend.quality.report:write_report",
-    "train-refiner": "synth_backend.refine.train:train_refiner",
-    "train-placer": "synth_backend.placement.train:train_placer",
-}
 VGA, UHD = (640, 480), (3840, 2160)
 _numbers = count()
 
@@ -86,9 +71,8 @@ class Bench:
         ]
         timings = [timed_command(command, *flat, out=outs[0], **options), None]
         if python:
-            if "preset" in options:
-                options["spec"] = PRESETS[options.pop("preset")]
-            timings[1] = timed_call(FUNCTIONS[command], *inputs, out=outs[1], **options)
+            function = f"flamesynth:{command.replace('-', '_')}"
+            timings[1] = timed_call(function, *inputs, out=outs[1], **options)
         for out in outs:
             shutil.rmtree(out, ignore_errors=True)
         return timings

@@ -14,6 +14,21 @@ import psutil
 
 from synth_backend.parallel import keep_freed_memory
 
+_HOMES = {
+    "render": "synth_backend.flames.render",
+    "import_footage": "synth_backend.flames.footage",
+    "paste": "synth_backend.compose.paste",
+    "pairs": "synth_backend.refine.pairs.make",
+    "refine": "synth_backend.refine.refine",
+    "heatmap": "synth_backend.placement.heatmap",
+    "predict": "segmentation.predict",
+    "evaluate": "segmentation.evaluate",
+    "export": "segmentation.export",
+    "inspect": "synth_backend.quality.report",
+    "train_refiner": "synth_backend.refine.train",
+    "train_placer": "synth_backend.placement.train",
+}
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -61,6 +76,8 @@ def _call(note: Path) -> None:
     function, arguments, keywords = pickle.loads(note.read_bytes())
     module, name = function.split(":")
     call: Callable[..., object] = getattr(importlib.import_module(module), name)
+    if module == "flamesynth":  # which imports late, in the call
+        importlib.import_module(_HOMES[name])
     keep_freed_memory()  # as the command line does; the baselines get it too
     started = time.perf_counter()
     result = call(*arguments, **keywords)

@@ -28,6 +28,7 @@ from synth_backend.datasets.sample import Sample
 from synth_backend.defaults import BLEND, SEED
 from synth_backend.errors import InputError, named, require_range
 from synth_backend.flames.library import read_library
+from synth_backend.limits import MAX_FRAMES
 
 from .keywords import Config, configured
 from .loaders import cache_budget, loader_worker, own_share
@@ -40,7 +41,8 @@ class AddFire:
 
     By default only the fire and its light change the picture. With `keep_scene=False` it also gets
     all that `paste` adds: smoke, night, decoys and a camera. `fire_class` is what `classes` calls a
-    fire. The other keywords are those of `paste` and of `FireDataset`.
+    fire. It uses up to `frames` frames of each clip, which it decodes when it is made. The other
+    keywords are those of `paste` and of `FireDataset`.
     """
 
     def __init__(
@@ -57,9 +59,11 @@ class AddFire:
         occluder: Path | str | None = None,
         config: Config = None,
         fire_class: Any = FIRE,
+        frames: int = 6,
         cache_gb: float = 1.25,
     ) -> None:
         require_range(named("p"), p, 0, 1)
+        require_range(named("frames"), frames, 1, MAX_FRAMES)
         config, site = configured(PasteConfig(), config), Site(at, height, region, occluder)
         for _, name in config.chosen():
             if name in ("negatives", "zoom", "mirror"):
@@ -72,7 +76,9 @@ class AddFire:
         require_applicable(self._options)
         site.record()  # which reads its masks now, and not in every worker
         self._budget, self._fire_class = cache_budget(cache_gb), fire_class
-        self._clips = Clips.of(read_library(Path(flames).absolute()), self._budget)
+        library = read_library(Path(flames).absolute())
+        self._clips = Clips.of((clip.thinned(frames) for clip in library), self._budget)
+        self._clips.preload()
         self._process, self._next = os.getpid(), 0
 
     def __call__(

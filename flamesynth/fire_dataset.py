@@ -62,9 +62,12 @@ class FireDataset:
         require_applicable(options)
         # Absolute, since a worker may start in another folder.
         clips = Clips.of(read_library(Path(flames).absolute()), self._budget)
-        self._stream = Stream(Pools(clips, Backgrounds.scan(Path(backgrounds).absolute())), options)
+        pictures = Backgrounds.scan(Path(backgrounds).absolute(), labelled=True)
+        self._stream = Stream(Pools(clips, pictures), options)
         site.record()  # which reads its masks now, and not in every worker
-        if (split or TRAIN) not in self._stream.pools.splits:
+        if split and split not in self._stream.pools.splits:
+            if pictures.splits:
+                raise InputError(f"{backgrounds} has no {split} split; leave out {named('split')}.")
             raise InputError(
                 f"{named('split', split)} needs {FEWEST_SOURCES} different flames and "
                 f"{FEWEST_SOURCES} different backgrounds."

@@ -117,7 +117,7 @@ def test_a_job_survives_a_full_disk_a_kill_and_an_interrupt(job, words, run, tmp
 def test_a_killed_worker_or_blender_gives_a_message(victim, words, run, tmp_path):
     if victim != "loky" and not has_blender():
         pytest.skip("needs the blender extra")
-    cycles = "render --engine cycles --preset pool --frames 16 --size 48x48 --grid 24"
+    cycles = "render --engine cycles --preset pool --frames 32 --size 48x48 --grid 24"
     arguments = words(JOBS["paste"] if victim == "loky" else cycles)
     process = start(arguments, tmp_path / "out")
     await_files(process, tmp_path / "out", 3)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -192,6 +193,18 @@ def test_objects_follow_a_crop_and_a_mirror(outlined):
 def test_bad_arguments_are_named(add_fire, arguments, words):
     with pytest.raises(InputError, match=words):
         add_fire(**{"image": PICTURE, **arguments})
+
+
+def test_add_fire_reads_no_file_once_it_is_made(library, tmp_path):
+    add_fire = AddFire(shutil.copytree(library, tmp_path / "flames"), p=1, frames=2)
+    shutil.rmtree(tmp_path / "flames")
+    assert all(add_fire(PICTURE).mask.any() for _ in range(40))
+    assert {len(clip.developed_frames) for clip in add_fire._clips} == {2}
+
+
+def test_numpy_integers_serve_as_counts_and_seeds(library, backgrounds, tmp_path):
+    out = paste(library, backgrounds, tmp_path, count=np.int64(2), seed=np.int32(1), workers=1)
+    assert len(manifest(out)) == 2
 
 
 def test_a_strip_gives_the_look_of_the_whole():

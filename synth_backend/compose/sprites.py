@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -15,6 +16,7 @@ from ..kernels import f32, kernel
 from .recipe import Patch, Sprite
 
 _COARSEST = 6  # halvings
+_MOST_PRELOADED = 400  # frames
 # Every half float by its bits: looking them up is several times faster than NumPy's cast.
 _HALF_FLOATS = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
@@ -42,6 +44,12 @@ class Clips(Sequence[Clip]):
     def only(self, clips: Iterable[Clip]) -> "Clips":
         """Some of them, with the same cache."""
         return Clips(clips, self.cache)
+
+    def preload(self) -> None:
+        """Decode the frames now, or as many as is soon done, so that no sample waits for one."""
+        frames = ((clip, frame) for clip in self for frame in clip.developed_frames)
+        for clip, frame in islice(frames, _MOST_PRELOADED):
+            self._shrunk(clip, frame, _COARSEST)
 
     def patch(self, sprite: Sprite, size: tuple[int, int]) -> Patch | None:
         clip = self._clips[sprite.clip]

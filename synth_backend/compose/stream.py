@@ -123,9 +123,10 @@ class Stream:
         whole = self.backgrounds.read(background, needed)
         size = options.size or size_of(whole)
         objects = self.backgrounds.objects(background, size_of(whole))
+        placement = partial(self._placement, background, framing, size)
         return replace(
             options.site.scene(framing.shown(whole, size), options.keep_scene, bool(options.size)),
-            placement=options.placer and partial(self._placement, background, framing, size),
+            placement=placement if options.placer else None,
             objects=tuple(framed_objects(objects, size_of(whole), framing, size)),
         )
 

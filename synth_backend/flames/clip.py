@@ -1,7 +1,8 @@
 """One clip's folder: writing it from layers, and reading its description."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,13 @@ class Clip:
     def developed_frames(self) -> list[int]:
         """The frames in which the flame is not a mere spark of itself."""
         return [n for n, box in enumerate(self.boxes) if box and box[3] - box[1] >= self.height / 2]
+
+    def thinned(self, most: int) -> "Clip":
+        """With no more than this many developed frames, evenly spaced."""
+        used = set(self.developed_frames[:: math.ceil(len(self.developed_frames) / most)])
+        return replace(
+            self, boxes=tuple(b if n in used else None for n, b in enumerate(self.boxes))
+        )
 
     def mask_path(self, frame: int) -> Path:
         return self.folder / "masks" / f"{frame:05d}.png"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..datasets.annotation import FIRE
 from ..datasets.example import Example
 from ..datasets.exported import EXPORT
 from ..datasets.formats.own import DatasetWriter
@@ -38,6 +39,8 @@ class ForeignSource(Source):
             folder = path / "images" if (path / "images").is_dir() else path
             dataset = Dataset(path, {name: Example(p) for name, p in named_images(folder).items()})
             guessed, self.inputs = set(dataset.examples), [folder]
+        if others := [name for name in dataset.classes if name != FIRE]:
+            log.warning("Only fire's labels are kept, and not those of %s.", ", ".join(others))
         if guessed:
             log.warning("%d pictures have no mask; theirs are guessed from colour.", len(guessed))
         self.names, self.real_fire = list(dataset.examples), dataset.real_fire

@@ -101,7 +101,8 @@ def claimed(
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; {named('out')} needs a folder.")
     record = {"format": kind.name, "version": kind.version, **(notes or {}), "job": job}
-    record = json.loads(json.dumps({**record, "names": names} if names else record))
+    record |= {"names": names} if names else {}
+    record = json.loads(json.dumps(record, default=lambda number: number.tolist()))  # NumPy's
     claim = _Claim(out, kind, record, shard, finished)
     claim.require_apart(inputs)
     with ExitStack() as lock:
