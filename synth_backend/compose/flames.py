@@ -20,15 +20,6 @@ class FlameStack:
     owner: np.ndarray  # (H, W) uint8: that fire's number
     rows: slice = field(default_factory=lambda: slice(0, 0))  # that any flame reaches
 
-    @classmethod
-    def empty(cls, size: tuple[int, int]) -> "FlameStack":
-        shape = size[::-1]
-        return cls(
-            np.zeros((*shape, 4), np.float32),
-            np.zeros(shape, np.float32),
-            np.zeros(shape, np.uint8),
-        )
-
     def add(self, patch: Patch, blaze: Blaze, number: int, hidden: np.ndarray) -> None:
         """Put a flame in front. `hidden` is (H, W) uint8, 255 where something covers it."""
         gain = np.array(blaze.gain, np.float32) / np.float32(patch.level)

@@ -95,7 +95,7 @@ def _plain(recipe: Recipe, scene: Scene) -> Sample:
 def expose(recipe: Recipe, scene: Scene) -> Exposure:
     """Composite in linear light."""
     (sprites, config, _), size, look = recipe.setup, scene.size, scene.look
-    background, lights = scene.image.copy(), np.zeros((*size[::-1], 4), np.float32)
+    background, (lights, stack) = scene.image.copy(), _canvases(size)
     hidden = np.zeros(size[::-1], np.uint8)
     if scene.occluder is not None:
         hidden[scene.occluder] = 255
@@ -105,7 +105,7 @@ def expose(recipe: Recipe, scene: Scene) -> Exposure:
         else:
             decoys.shine(decoy, lights, config.decoy_shapes)
 
-    stack, sources, coarse = FlameStack.empty(size), [], coarse_size(size)
+    sources, coarse = [], coarse_size(size)
     for number, blaze in enumerate(recipe.fires, start=1):
         for flame in blaze.flames:
             if source := sprites.patch(flame, coarse):
@@ -137,6 +137,17 @@ def expose(recipe: Recipe, scene: Scene) -> Exposure:
         covered = unlit.mask | (stack.transmittance(smoke) < _OPAQUE)
         unlit = _with_objects(unlit, scene, covered, light if recipe.lighting.night else None)
     return Exposure(light, unlit, recipe, look, stack)
+
+
+def _canvases(size: Size) -> tuple[np.ndarray, FlameStack]:
+    """Black (H, W, 4) float32 lights, and an empty stack of flames.
+
+    They are one block. glibc keeps freed memory up to twice its largest block, and gives the rest
+    back to the system; faulting that in again would double the time of the next sample.
+    """
+    block = np.zeros((3, *size[::-1], 4), np.float32)
+    strongest = block[2].reshape(4, *size[::-1])[0]
+    return block[0], FlameStack(block[1], strongest, np.zeros(size[::-1], np.uint8))
 
 
 def _patches(blaze: Blaze, sprites: Sprites, size: Size, look: Look | None) -> list[Patch]:
