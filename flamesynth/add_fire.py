@@ -30,7 +30,7 @@ from synth_backend.errors import InputError, named, require_range
 from synth_backend.flames.library import read_library
 from synth_backend.limits import MAX_FRAMES
 
-from .keywords import Config, configured
+from .keywords import Config, configured, require_whole
 from .loaders import cache_budget, loader_worker, own_share
 
 _counting = threading.Lock()
@@ -62,6 +62,7 @@ class AddFire:
         frames: int = 6,
         cache_gb: float = 1.25,
     ) -> None:
+        require_whole(seed=seed, frames=frames)
         require_range(named("p"), p, 0, 1)
         require_range(named("frames"), frames, 1, MAX_FRAMES)
         config, site = configured(PasteConfig(), config), Site(at, height, region, occluder)

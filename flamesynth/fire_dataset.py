@@ -18,7 +18,7 @@ from synth_backend.errors import InputError, named, require_choice, require_rang
 from synth_backend.flames.library import read_library
 from synth_backend.limits import MAX_SAMPLES
 
-from .keywords import Config, chosen_placer, configured
+from .keywords import Config, chosen_placer, configured, require_whole
 from .loaders import cache_budget, own_share
 
 _FLAMES_SHARE = 0.85  # of the caches; the rest is for decoded backgrounds
@@ -53,6 +53,7 @@ class FireDataset:
         seed: int = SEED,
         cache_gb: float = 1.25,
     ) -> None:
+        require_whole(count=count, seed=seed)
         require_range(named("count"), count, 1, MAX_SAMPLES)
         require_choice(named("split"), split or TRAIN, (TRAIN, VALIDATION))
         self._count, self._split, self._budget = count, split, cache_budget(cache_gb)

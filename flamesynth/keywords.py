@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -26,6 +27,12 @@ def class_list(classes: Classes) -> tuple[str, ...]:
     if isinstance(classes, str) or not isinstance(classes, Iterable):
         return (str(classes),)
     return tuple(map(str, classes))
+
+
+def require_whole(**numbers: object) -> None:
+    for name, number in numbers.items():
+        if not isinstance(number, Integral):
+            raise InputError(f"{named(name)} is {number!r}; give a whole number.")
 
 
 def configured(

@@ -186,6 +186,8 @@ def test_objects_follow_a_crop_and_a_mirror(outlined):
         ({"boxes": [1, 2, 3, 4]}, r"`boxes` must be \(N, 4\)"),
         ({"boxes": [[0.5, 0.5, 0.1, 0.1]]}, "fractions"),
         ({"boxes": [[1, 2, 3, 4]], "classes": ["a", "b"]}, "`classes` has 2 entries"),
+        ({"boxes": [[1, 2, 3, 4]] * 3, "classes": "car"}, "`classes` is 'car'; give a list"),
+        ({"boxes": [[1, 2, 3, 4]], "classes": torch.tensor(3)}, "`classes` is 3; give a list"),
         ({"masks": PICTURE[..., 0]}, r"\(N, H, W\)"),
         ({"index": -1}, "`index` is -1"),
     ],
@@ -193,6 +195,26 @@ def test_objects_follow_a_crop_and_a_mirror(outlined):
 def test_bad_arguments_are_named(add_fire, arguments, words):
     with pytest.raises(InputError, match=words):
         add_fire(**{"image": PICTURE, **arguments})
+
+
+def test_a_count_or_a_seed_that_is_not_whole_is_named_at_once(library, backgrounds):
+    with pytest.raises(InputError, match="`seed` is None"):
+        AddFire(library, seed=None)
+    with pytest.raises(InputError, match=r"`count` is 10000\.0"):
+        FireDataset(library, backgrounds, count=1e4)
+
+
+def test_a_soft_mask_is_cut_at_a_half(add_fire):
+    masks = np.full((1, 96, 128), 0.01)
+    masks[0, :4] = 0.9
+    assert add_fire(PICTURE, 1, masks=masks).boxes[-1].tolist() == [0, 0, 128, 4]
+
+
+@pytest.mark.parametrize("labels", ["boxes", "classes", "masks"])
+def test_a_batch_says_how_to_get_each_samples_labels(add_fire, labels):
+    batch = torch.utils.data.default_collate([add_fire(PICTURE, index) for index in range(2)])
+    with pytest.raises(InputError, match="collate_fn=list"):
+        getattr(batch, labels)
 
 
 def test_add_fire_reads_no_file_once_it_is_made(library, tmp_path):

@@ -1,6 +1,6 @@
 """Checking the picture and the labels that a caller hands over as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -46,12 +46,15 @@ def given_objects(
         shapes = [replace(each, given_box=row) for each, row in zip(shapes, rows, strict=True)]
     names = [_UNNAMED] * len(shapes) if classes is None else classes
     names = names.tolist() if hasattr(names, "tolist") else names  # an array or a tensor
+    if isinstance(names, str) or not isinstance(names, Sized):
+        raise InputError(f"{named('classes')} is {names!r}; give a list, with one for each object.")
     _require_count("classes", len(names), len(shapes))
     return tuple(replace(each, class_name=name) for each, name in zip(shapes, names, strict=True))
 
 
 def _of_mask(mask: Any, shape: tuple[int, ...]) -> Instance:
-    pixels = np.asarray(mask) != 0
+    pixels = np.asarray(mask)
+    pixels = pixels >= 0.5 if pixels.dtype.kind == "f" else pixels != 0
     if pixels.shape != shape:
         raise InputError(
             f"one of {named('masks')} has the shape {pixels.shape}; give (N, H, W) masks, one for "

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import InputError
 from .annotation import FIRE, Annotation, Instance
 
 
@@ -27,6 +28,11 @@ class Sample(NamedTuple):
 
     @property
     def fires(self) -> list[Instance]:
+        if self.instances.ndim != 2:
+            raise InputError(
+                "a batch has no boxes, classes or masks; give the DataLoader `collate_fn=list`, "
+                "and read them from each sample."
+            )
         return [*Annotation.of_numbers(np.asarray(self.instances)).fires]
 
     @property
@@ -37,8 +43,7 @@ class Sample(NamedTuple):
 
     @property
     def classes(self) -> list[Any]:
-        fires = [self.fire_class] * int(self.instances.max())
-        return fires + [each.class_name for each in self.objects]
+        return [self.fire_class] * len(self.fires) + [each.class_name for each in self.objects]
 
     @property
     def masks(self) -> np.ndarray:
