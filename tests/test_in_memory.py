@@ -229,6 +229,11 @@ def test_numpy_integers_serve_as_counts_and_seeds(library, backgrounds, tmp_path
     assert len(manifest(out)) == 2
 
 
+def test_a_region_must_be_a_file(library):
+    with pytest.raises(InputError, match="`region` must be the path"):
+        AddFire(library, region=np.ones((4, 4), bool))
+
+
 def test_a_strip_gives_the_look_of_the_whole():
     rng = np.random.default_rng(0)
     picture = np.kron(rng.choice([60.0, 190.0], (12, 16)), np.ones((40, 40)))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,9 @@ class Site:
         object.__setattr__(self, "at", None if self.at is None else tuple(map(float, self.at)))
         for fraction in self.at or ():
             require_range(f"a fraction in {named('at')}", fraction, 0, 1)
+        for name in ("region", "occluder"):
+            if not isinstance(getattr(self, name), str | PathLike | None):
+                raise InputError(f"{named(name)} must be the path of a mask's file.")
         if self.height is not None:
             require_range(named("height"), self.height, 0.002, 4)
         if self.at and self.region:

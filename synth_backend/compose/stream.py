@@ -88,7 +88,7 @@ class Stream:
             **self.options.record(),
             "flames": [clip.id for clip in self.clips],
             "backgrounds": self.backgrounds.ids,
-            "splits": self.pools.digest(),
+            **({"splits": digest} if (digest := self.pools.digest()) else {}),
         }
 
     def sample(
