@@ -108,7 +108,7 @@ def test_a_job_with_other_splits_is_another_job(library, tmp_path):
     job = {"out": tmp_path / "out", "count": 1, "workers": 1}
     paste(library, photos, **job)
     # Datasets from before scenes were told by name resume where the splits are the same.
-    assert json.loads((tmp_path / "out/dataset.json").read_text())["job"]["splits"] is None
+    assert "splits" not in json.loads((tmp_path / "out/dataset.json").read_text())["job"]
     for n, example in enumerate(examples):
         example.image.rename(photos / f"scene{n // 4}_{n}.png")
     with pytest.raises(InputError, match="other splits"):
