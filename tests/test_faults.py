@@ -22,9 +22,10 @@ from synth_backend.storage.files import PARTIAL, atomic
 from synth_backend.storage.locks import locked
 from synth_backend.training.weights import read_tensors
 
+# Workers outlive a killed parent by a moment, in which they must not be able to finish.
 JOBS = {
-    "render": "render --clips 6 --frames 6 --size 64x64 --grid 32 --workers 2",
-    "paste": "paste --flames LIB --backgrounds PHOTOS --count 300 --workers 2",
+    "render": "render --clips 8 --frames 12 --size 64x64 --grid 64 --workers 2",
+    "paste": "paste --flames LIB --backgrounds PHOTOS --count 600 --workers 2",
     "video": "paste --flames LIB --backgrounds STILL --video --seconds 2",
     "pairs": "pairs --photos DATA --workers 2",
     "refine": "refine DATA --device cpu",
